@@ -1,0 +1,27 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# tickwheel_test(<name> SOURCES <file>... [LIBRARIES <target>...] [THREADED])
+# THREADED tests are the ones that also run under ThreadSanitizer.
+add_custom_target(threaded_tests)
+function(tickwheel_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "THREADED" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name} PRIVATE tickwheel::core ${arg_LIBRARIES} GTest::gtest_main)
+  set(label single_thread)
+  if(arg_THREADED)
+    set(label threaded)
+    add_dependencies(threaded_tests ${name})
+  endif()
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+    PROPERTIES TIMEOUT 120 LABELS ${label})
+endfunction()
+
+add_subdirectory(support)
+add_subdirectory(core)
+add_subdirectory(model)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  add_subdirectory(loop)
+  add_subdirectory(net)
+endif()
