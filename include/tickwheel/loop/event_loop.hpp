@@ -1,0 +1,85 @@
+#pragma once
+
+#include <tickwheel/loop/loop_stats.hpp>
+#include <tickwheel/tickwheel.hpp>
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+
+namespace tickwheel {
+
+namespace detail {
+class Poller;
+}  // namespace detail
+
+/// The clock of a loop's wheel.
+enum class LoopClock {
+  steady,  ///< `steady_time`: stands still while the machine is suspended.
+  boot,    ///< `boot_time`: counts a suspend.
+};
+
+struct LoopOptions {
+  /// The wheel's tick. Rounding up to it makes a timer late by half of it on average.
+  Duration resolution = std::chrono::microseconds{10};
+  LoopClock clock = LoopClock::steady;
+  /// For this long before each wake-up of the wheel the loop polls instead of sleeping.
+  Duration spin = Duration::zero();
+  /// The most timers that run between two looks at the descriptors.
+  std::size_t timer_budget = 1024;
+  /// The most posted callbacks that run between two looks at the descriptors.
+  std::size_t post_budget = 1024;
+};
+
+/// Runs watchers, timers and posted work on the thread that calls `run`, in turns: first every
+/// ready descriptor, then due timers, then posted work.
+///
+/// `post` and `stop` are for any thread. All else, with the loop's wheel and watchers, belongs to
+/// the thread inside `run`, or to one thread at a time while there is none.
+class EventLoop {
+ public:
+  EventLoop();
+
+  /// Throws `std::invalid_argument` for a resolution <= 0, a negative spin or a budget of 0, and
+  /// `std::system_error` if it cannot open its three descriptors.
+  explicit EventLoop(LoopOptions options);
+
+  EventLoop(const EventLoop&) = delete;
+  EventLoop& operator=(const EventLoop&) = delete;
+
+  /// Releases timers and posted work without running them. `run` must have returned. A `post` or
+  /// `stop` whose effect has been seen may still be returning on another thread.
+  ~EventLoop();
+
+  /// The loop's wheel. The loop advances it; nothing else should.
+  [[nodiscard]] Wheel& timers() noexcept { return wheel_; }
+  [[nodiscard]] const Wheel& timers() const noexcept { return wheel_; }
+
+  /// Takes turns until `stop`, or until there is no timer, no posted work and no watcher with an
+  /// interest. A callback's exception leaves through here, and the next call goes on after that
+  /// callback. Throws `std::logic_error` if the loop is running already.
+  void run();
+
+  /// Makes `run` return at the end of its turn; if none is in progress, the next one returns at
+  /// once. From any thread, and from a signal handler.
+  void stop() noexcept;
+
+  /// Queues any `void()` callable for the loop's thread; it never runs inside this call. Work runs
+  /// in the order posted. From any thread. Throws `std::invalid_argument` if `work` is empty.
+  void post(Callback work);
+
+  /// What the loop has observed since it was made, or since `reset_stats`.
+  [[nodiscard]] const LoopStats& stats() const noexcept;
+  void reset_stats() noexcept;
+
+ private:
+  friend class Watcher;
+  class Impl;
+
+  detail::Poller& poller() noexcept;
+
+  Wheel wheel_;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace tickwheel
