@@ -1,0 +1,144 @@
+#pragma once
+
+#include <tickwheel/core/detail/compiler.hpp>
+#include <tickwheel/core/detail/error.hpp>
+
+#include <cstddef>
+#include <cstring>
+#include <new>
+#include <type_traits>
+#include <utility>
+
+namespace tickwheel::detail {
+
+template <class F>
+concept Invocable = std::is_constructible_v<std::decay_t<F>, F> &&
+                    requires(std::decay_t<F>& function) { function(); };
+
+/// `nullptr` compiles where a callable is asked for, and counts as an empty one.
+template <class F>
+concept InvocableOrNull = Invocable<F> || std::is_null_pointer_v<std::decay_t<F>>;
+
+/// Whether it is a null pointer or an empty wrapper, such as `std::function`.
+template <class F>
+constexpr bool is_empty(const F& function) noexcept {
+  if constexpr (std::is_pointer_v<F> || std::is_null_pointer_v<F>) {
+    return function == nullptr;
+  } else if constexpr (std::is_constructible_v<F, std::nullptr_t> &&
+                       requires { function.operator bool(); }) {
+    return !function;
+  } else {
+    return false;
+  }
+}
+
+template <class F>
+constexpr void refuse_empty(const F& function) {
+  if (is_empty(function)) {
+    fail<std::invalid_argument>("tickwheel: the callable is empty");
+  }
+}
+
+/// Keeps a callable that does not fit inline on the heap, and is itself one that fits.
+template <class F>
+class Boxed {
+ public:
+  template <class Source>
+  Boxed(std::in_place_t, Source&& source) : function_{new F(std::forward<Source>(source))} {}
+  Boxed(Boxed&& other) noexcept : function_{std::exchange(other.function_, nullptr)} {}
+  Boxed& operator=(Boxed&&) = delete;
+  ~Boxed() { delete function_; }
+
+  void operator()() { static_cast<void>((*function_)()); }
+
+ private:
+  F* function_;
+};
+
+/// Room for a type-erased `void()` callable. It has no constructor or destructor, so that a pool
+/// of them costs nothing until used: its owner calls `emplace` and `destroy`.
+class Callable {
+ public:
+  static constexpr std::size_t capacity = 16;
+
+  template <class F>
+  static constexpr bool fits = sizeof(F) <= capacity && alignof(F) <= alignof(void*) &&
+                               std::is_nothrow_move_constructible_v<F>;
+
+  /// Pre: holds nothing. If it throws, it still holds nothing.
+  template <class Source>
+  TICKWHEEL_INLINE void emplace(Source&& source) {
+    using F = std::decay_t<Source>;
+    if constexpr (std::is_null_pointer_v<F>) {
+      forget();
+    } else if constexpr (requires { release_callable(source); }) {
+      take(release_callable(source));  // a Callback: no second layer round it
+    } else if constexpr (fits<F>) {
+      ::new (storage_) F(std::forward<Source>(source));
+      operations_ = &operations_for<F>;
+    } else {
+      ::new (storage_) Boxed<F>(std::in_place, std::forward<Source>(source));
+      operations_ = &operations_for<Boxed<F>>;
+    }
+  }
+
+  /// Moves `other`'s callable here and leaves `other` empty. Pre: holds nothing; `other` does.
+  TICKWHEEL_INLINE void take(Callable& other) noexcept {
+    const Operations* operations = std::exchange(other.operations_, nullptr);
+    operations_ = operations;
+    if (operations->relocate == nullptr) [[likely]] {
+      std::memcpy(storage_, other.storage_, capacity);
+    } else {
+      operations->relocate(other.storage_, storage_);
+    }
+  }
+
+  TICKWHEEL_INLINE void invoke() { operations_->invoke(storage_); }
+
+  /// Runs the destructors of the captures. It does not make `empty()` true; `forget` does.
+  TICKWHEEL_INLINE void destroy() noexcept {
+    if (operations_->destroy != nullptr) [[unlikely]] {
+      operations_->destroy(storage_);
+    }
+  }
+
+  void forget() noexcept { operations_ = nullptr; }
+  [[nodiscard]] bool empty() const noexcept { return operations_ == nullptr; }
+
+ private:
+  struct Operations {
+    void (*invoke)(void* function);
+    void (*relocate)(void* from, void* to) noexcept;  // null: copy the bytes
+    void (*destroy)(void* function) noexcept;         // null: nothing to do
+  };
+
+  template <class F>
+  static F& stored(void* storage) noexcept {
+    return *std::launder(static_cast<F*>(storage));
+  }
+  template <class F>
+  static void invoke_as(void* function) {
+    static_cast<void>(stored<F>(function)());
+  }
+  template <class F>
+  static void destroy_as(void* function) noexcept {
+    stored<F>(function).~F();
+  }
+  template <class F>
+  static void relocate_as(void* from, void* to) noexcept {
+    ::new (to) F(std::move(stored<F>(from)));
+    destroy_as<F>(from);
+  }
+
+  template <class F>
+  static constexpr Operations operations_for{
+      &invoke_as<F>,
+      std::is_trivially_copyable_v<F> ? nullptr : &relocate_as<F>,
+      std::is_trivially_destructible_v<F> ? nullptr : &destroy_as<F>,
+  };
+
+  const Operations* operations_;
+  alignas(void*) std::byte storage_[capacity];
+};
+
+}  // namespace tickwheel::detail

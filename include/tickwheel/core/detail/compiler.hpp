@@ -1,0 +1,25 @@
+#pragma once
+
+// Hints to the compiler. The hot paths are a few dozen instructions, so what is inlined and what
+// is kept out of their way decides their speed.
+
+#if defined(__GNUC__)
+#define TICKWHEEL_INLINE [[gnu::always_inline]] inline
+#define TICKWHEEL_NOINLINE [[gnu::noinline]]
+#define TICKWHEEL_COLD [[gnu::noinline, gnu::cold]]
+#else
+#define TICKWHEEL_INLINE inline
+#define TICKWHEEL_NOINLINE
+#define TICKWHEEL_COLD
+#endif
+
+namespace tickwheel::detail {
+
+/// Starts loading a cache line that is about to be written.
+TICKWHEEL_INLINE void prefetch([[maybe_unused]] const void* address) noexcept {
+#if defined(__GNUC__)
+  __builtin_prefetch(address, 1);
+#endif
+}
+
+}  // namespace tickwheel::detail

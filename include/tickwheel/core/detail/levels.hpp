@@ -1,0 +1,165 @@
+#pragma once
+
+// The two kinds of level. Slots (slots.hpp) explains how they work together.
+
+#include <tickwheel/core/detail/compiler.hpp>
+#include <tickwheel/core/detail/list.hpp>
+#include <tickwheel/core/detail/node.hpp>
+#include <tickwheel/core/detail/timeline.hpp>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+namespace tickwheel::detail {
+
+/// A slot is 2^8 times as wide as those of the level below.
+inline constexpr unsigned level_bits = 8;
+/// A ring spans two slots of the level above: the current one and the next.
+inline constexpr std::size_t ring_size = std::size_t{2} << level_bits;
+inline constexpr std::size_t max_levels = 64 / level_bits;
+inline constexpr std::size_t lane_count = 16;
+
+constexpr std::size_t ring_index(Tick slot_number) noexcept {
+  return static_cast<std::size_t>(slot_number % ring_size);
+}
+
+/// One bit for each slot of a ring. A clear bit means an empty slot. A set one may be stale,
+/// because a cancel does not know its slot.
+class Occupancy {
+ public:
+  void set(std::size_t slot) noexcept { words_[slot / 64] |= bit(slot); }
+  void clear(std::size_t slot) noexcept { words_[slot / 64] &= ~bit(slot); }
+  [[nodiscard]] bool test(std::size_t slot) const noexcept {
+    return (words_[slot / 64] & bit(slot)) != 0;
+  }
+
+  /// The first slot number from `from` on, once round the ring, whose bit is set; or `no_tick`.
+  [[nodiscard]] Tick next(Tick from) const noexcept {
+    const std::size_t start = ring_index(from);
+    if (const std::uint64_t rest = words_[start / 64] >> (start % 64); rest != 0) {
+      return from + static_cast<Tick>(std::countr_zero(rest));
+    }
+    // The last step comes back to the first word, for the bits below `from`.
+    for (std::size_t step = 1; step <= word_count; ++step) {
+      if (const std::uint64_t word = words_[(start / 64 + step) % word_count]; word != 0) {
+        return from - start % 64 + step * 64 + static_cast<Tick>(std::countr_zero(word));
+      }
+    }
+    return no_tick;
+  }
+
+ private:
+  static constexpr std::size_t word_count = ring_size / 64;
+  static std::uint64_t bit(std::size_t slot) noexcept { return std::uint64_t{1} << (slot % 64); }
+
+  std::array<std::uint64_t, word_count> words_{};
+};
+
+/// Level 0: one list for each tick.
+struct BottomLevel {
+  BottomLevel() noexcept {
+    for (List& list : lists) {
+      list.reset();
+    }
+  }
+
+  [[nodiscard]] List& list_at(Tick tick) noexcept { return lists[ring_index(tick)]; }
+
+  /// The list for `tick`, marked as occupied.
+  TICKWHEEL_INLINE List& occupy(Tick tick) noexcept {
+    List& list = list_at(tick);
+    if (list.empty()) {
+      occupied.set(ring_index(tick));
+    }
+    return list;
+  }
+
+  std::array<List, ring_size> lists;
+  Occupancy occupied;
+};
+
+/// Levels 1 and up. A slot is split into lanes by the low bits of the tick, so that draining it
+/// can wait for 16 cache misses at once, while the timers of one tick stay in one list, in order.
+struct UpperLevel {
+  using Lanes = std::array<List, lane_count>;
+
+  explicit UpperLevel(std::size_t level) noexcept
+      : shift{static_cast<unsigned>(level) * level_bits} {}
+
+  [[nodiscard]] Tick slot_width() const noexcept { return Tick{1} << shift; }
+  [[nodiscard]] Tick slot_start(Tick tick) const noexcept { return tick >> shift << shift; }
+  [[nodiscard]] std::size_t slot_of(Tick tick) const noexcept { return ring_index(tick >> shift); }
+
+  /// Pre: the slot is closed.
+  void open_slot(Tick tick) noexcept {
+    for (List& lane : slots[slot_of(tick)]) {
+      lane.reset();
+    }
+    occupied.set(slot_of(tick));
+    first_start = std::min(first_start, slot_start(tick));
+  }
+
+  /// Pre: it is empty.
+  void close_first_slot() noexcept {
+    filed[slot_of(first_start)] = 0;
+    occupied.clear(slot_of(first_start));
+    const Tick next = occupied.next((first_start >> shift) + 1);
+    first_start = next == no_tick ? no_tick : next << shift;
+  }
+
+  [[nodiscard]] Lanes& first_slot() noexcept { return slots[slot_of(first_start)]; }
+  [[nodiscard]] bool first_slot_empty() noexcept {
+    return std::all_of(first_slot().begin(), first_slot().end(),
+                       [](const List& lane) { return lane.empty(); });
+  }
+
+  /// Only open slots are initialised, so a sparse level stays mostly out of resident memory.
+  std::array<Lanes, ring_size> slots;
+  /// At least the number of timers in each slot: cancels do not lower it. Zero means closed.
+  std::array<std::uint64_t, ring_size> filed{};
+  Occupancy occupied;
+  /// The first tick of the earliest open slot.
+  Tick first_start = no_tick;
+  unsigned shift;
+};
+
+/// Passes up to `most` nodes to `take`, from the back of each lane in turn, and returns how many.
+/// Each node is fetched a whole round before it is read. `take` must not touch these lanes.
+template <class Take>
+TICKWHEEL_INLINE std::size_t take_newest(UpperLevel::Lanes& lanes, std::size_t most,
+                                         Take take) noexcept {
+  struct Walk {
+    List* lane;
+    Link* last;
+  };
+  std::array<Walk, lane_count> walks;
+  std::size_t walking = 0;
+  for (List& lane : lanes) {
+    walks[walking] = {&lane, lane.prev};
+    walking += lane.empty() ? 0U : 1U;
+  }
+  std::size_t taken = 0;
+  for (std::size_t turn = 0; walking != 0 && taken != most; ++taken) {
+    Walk& walk = walks[turn];
+    Node& node = as_node(*walk.last);
+    walk.last = node.prev;
+    if (walk.last == walk.lane) [[unlikely]] {
+      walk.lane->reset();
+      walk = walks[--walking];
+    } else {
+      prefetch_node(as_node(*walk.last));
+      ++turn;
+    }
+    turn = turn < walking ? turn : 0;
+    take(node);
+  }
+  for (std::size_t turn = 0; turn < walking; ++turn) {
+    walks[turn].lane->truncate_after(*walks[turn].last);
+  }
+  return taken;
+}
+
+}  // namespace tickwheel::detail

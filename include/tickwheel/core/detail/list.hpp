@@ -1,0 +1,70 @@
+#pragma once
+
+#include <tickwheel/core/detail/compiler.hpp>
+
+#include <utility>
+
+namespace tickwheel::detail {
+
+struct Link {
+  Link* next;
+  Link* prev;
+
+  /// Takes it out of whichever list it is in. Its own pointers keep their stale values.
+  TICKWHEEL_INLINE void unlink() const noexcept {
+    Link* const following = next;
+    Link* const preceding = prev;
+    following->prev = preceding;
+    preceding->next = following;
+  }
+};
+
+/// A circular intrusive list. Its head is a link too, so that unlinking needs no branch and need
+/// not know the list. It is unusable until `reset`, so that unused lists are never touched.
+class List : public Link {
+ public:
+  List() = default;
+  List(const List&) = delete;
+  List& operator=(const List&) = delete;
+  ~List() = default;
+
+  void reset() noexcept { next = prev = this; }
+  [[nodiscard]] bool empty() const noexcept { return next == this; }
+
+  TICKWHEEL_INLINE void push_back(Link& link) noexcept { insert(link, *prev, *this); }
+  TICKWHEEL_INLINE void push_front(Link& link) noexcept { insert(link, *this, *next); }
+
+  /// Pre: not empty.
+  TICKWHEEL_INLINE Link& pop_front() noexcept {
+    Link& first = *next;
+    Link* const second = first.next;
+    next = second;
+    second->prev = this;
+    return first;
+  }
+
+  /// Empties the list, passing each link to `take`, which may put it in another.
+  template <class Take>
+  void take_all(Take&& take) noexcept {
+    for (Link* link = next; link != this;) {
+      take(*std::exchange(link, link->next));
+    }
+    reset();
+  }
+
+  /// Drops every link after `last`, which is in the list or is its head, without touching them.
+  void truncate_after(Link& last) noexcept {
+    last.next = this;
+    prev = &last;
+  }
+
+ private:
+  TICKWHEEL_INLINE static void insert(Link& link, Link& preceding, Link& following) noexcept {
+    link.next = &following;
+    preceding.next = &link;
+    link.prev = &preceding;
+    following.prev = &link;
+  }
+};
+
+}  // namespace tickwheel::detail

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <tickwheel/core/detail/callable.hpp>
+#include <tickwheel/core/detail/list.hpp>
+#include <tickwheel/core/options.hpp>
+#include <tickwheel/core/time.hpp>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace tickwheel::detail {
+
+/// The low bits of `Node::tag`.
+namespace flag {
+inline constexpr std::uint64_t periodic = 0b0011;   // 0 for a one-shot, else 1 + its Missed
+inline constexpr std::uint64_t pooled = 0b0100;     // a scheduled id
+inline constexpr std::uint64_t touchable = 0b1000;  // a Timer started with a delay or a period
+inline constexpr unsigned bits = 4;
+inline constexpr std::uint64_t all = (1U << bits) - 1;
+
+constexpr std::uint64_t periodic_with(Missed missed) noexcept {
+  return 1 + static_cast<std::uint64_t>(missed);
+}
+}  // namespace flag
+
+/// One timer, as the engine sees both faces: 56 bytes.
+struct Node : Link {
+  /// As asked for. A later one is simply stored, so the node may be filed under an earlier tick
+  /// than its deadline's. It is filed under a later one only if it was overdue when filed.
+  TimePoint deadline;
+  /// Flags below; above them, a pooled node's index and generation, or a Timer's wheel.
+  std::uint64_t tag;
+  Callable callable;
+
+  [[nodiscard]] bool periodic() const noexcept { return (tag & flag::periodic) != 0; }
+  [[nodiscard]] bool pooled() const noexcept { return (tag & flag::pooled) != 0; }
+  [[nodiscard]] Missed missed() const noexcept {
+    return static_cast<Missed>((tag & flag::periodic) - 1);
+  }
+};
+
+TICKWHEEL_INLINE Node& as_node(Link& link) noexcept { return static_cast<Node&>(link); }
+inline const Node& as_node(const Link& link) noexcept { return static_cast<const Node&>(link); }
+
+/// A node usually straddles two cache lines.
+TICKWHEEL_INLINE void prefetch_node(const Node& node) noexcept {
+  prefetch(&node);
+  prefetch(reinterpret_cast<const std::byte*>(&node) + sizeof(Node) - 1);
+}
+
+/// A base of its own, to lie ahead of the node, beside the other fields that `touch` reads.
+struct Interval {
+  /// The last delay or period.
+  Duration interval;
+};
+
+/// The node inside a `Timer`: 64 bytes. `prev` is null while it is not scheduled, and `callable`
+/// is empty while it runs.
+struct OwnedNode : Interval, Node {
+  [[nodiscard]] bool scheduled() const noexcept { return prev != nullptr; }
+};
+
+}  // namespace tickwheel::detail

@@ -1,0 +1,284 @@
+#pragma once
+
+#include <tickwheel/core/detail/compiler.hpp>
+#include <tickwheel/core/detail/error.hpp>
+#include <tickwheel/core/detail/index_set.hpp>
+#include <tickwheel/core/detail/node.hpp>
+#include <tickwheel/core/options.hpp>
+#include <tickwheel/core/timer_id.hpp>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+namespace tickwheel::detail {
+
+/// The nodes behind ids, in segments that never move. An id is its node's tag:
+///
+///   | generation: 32 bits | index: 28 bits | flags: 4 bits |
+///
+/// A node goes through `acquire`, `issue`, `revoke` and `release`. Free nodes are bits in a map,
+/// handed out lowest first. So a used pool is walked in address order like a new one, where a free
+/// list would jump at random, and after a peak the high segments empty and can be returned.
+class Pool {
+ public:
+  /// Whether the call that empties a segment also returns it, which may take a system call.
+  enum class Trim { now, later };
+
+  explicit Pool(std::size_t max_timers) noexcept
+      : max_timers_{std::min(max_timers, WheelOptions{}.max_timers)} {}
+
+  /// The scheduled node that `id` names, or null.
+  [[nodiscard]] TICKWHEEL_INLINE Node* find(TimerId id) const noexcept {
+    const std::size_t index = index_of(to_bits(id));
+    if (index >= capacity_) [[unlikely]] {
+      return nullptr;
+    }
+    const Segment& segment = segments_[index / segment_size];
+    if (index % segment_size >= segment.initialised) [[unlikely]] {
+      return nullptr;
+    }
+    Node& node = segment.block->nodes[index % segment_size];
+    // No free node has the flag, so not even another object's id can match one.
+    return node.tag == (to_bits(id) | flag::pooled) ? &node : nullptr;
+  }
+
+  /// Throws `std::length_error` or `std::bad_alloc`.
+  TICKWHEEL_INLINE Node& acquire() {
+    if (issued_ >= max_timers_) [[unlikely]] {
+      fail<std::length_error>("tickwheel: the wheel already holds max_timers timers");
+    }
+    if (recent_ != nullptr) {
+      return *std::exchange(recent_, nullptr);
+    }
+    if (at_hand_ == 0) [[unlikely]] {
+      refill();
+    }
+    const std::uint64_t free = at_hand_;
+    at_hand_ = free & (free - 1);
+    return at_hand_nodes_[std::countr_zero(free)];
+  }
+
+  TICKWHEEL_INLINE TimerId issue(Node& node, std::uint64_t flags) noexcept {
+    ++issued_;
+    node.tag |= flags | flag::pooled;
+    return to_id(node.tag);
+  }
+
+  TICKWHEEL_INLINE void revoke(Node& node) noexcept {
+    --issued_;
+    node.tag = (node.tag & ~flag::all) + one_generation;
+  }
+
+  TICKWHEEL_INLINE void release(Node& node, Trim trim) noexcept {
+    const std::uint64_t tag = node.tag;
+    if (tag >= retired) [[unlikely]] {
+      return;
+    }
+    // A node far above what the timers need is not reused at once: it would pin its segment.
+    const std::size_t index = index_of(tag);
+    if (recent_ == nullptr && index < 2 * issued_ + segment_size) {
+      recent_ = &node;
+      return;
+    }
+    std::uint64_t& word = segments_[index / segment_size].block->free[word_of(index)];
+    const std::uint64_t before = word;
+    word = before | std::uint64_t{1} << (index % word_size);
+    if (before == 0 || word == all_free) [[unlikely]] {
+      note_freed(index, trim);
+    }
+  }
+
+  /// Periods lie apart from the nodes, so that one-shot timers do not pay for them.
+  void make_room_for_period(const Node& node) { add_periods(block_of(node)); }
+  [[nodiscard]] Duration& period(const Node& node) const noexcept {
+    return (*block_of(node).periods)[index_of(node.tag) % segment_size];
+  }
+
+  /// Allocates and touches the nodes for `timers` timers, and keeps them from then on.
+  void reserve(std::size_t timers) {
+    if (timers > max_timers_) {
+      fail<std::length_error>("tickwheel: cannot reserve more than max_timers timers");
+    }
+    // A timer that has run or been cancelled holds its node until its captures are gone.
+    const std::size_t nodes = timers + word_size;
+    const std::size_t count = (nodes + segment_size - 1) / segment_size;
+    for (std::size_t number = 0; number < count; ++number) {
+      initialise(allocated_segment(number), number, nodes - number * segment_size);
+      empty_.erase(number);
+      kept_segments_ = std::max(kept_segments_, number + 1);
+    }
+    for (const Segment& segment : segments_) {
+      if (segment.block != nullptr) {
+        add_periods(*segment.block);
+      }
+    }
+    reserved_ = true;
+  }
+
+  /// One empty segment stays, so that a load that hovers at a boundary does not thrash.
+  [[nodiscard]] bool has_surplus() const noexcept { return empty_.size() > 1; }
+
+  TICKWHEEL_NOINLINE void return_surplus(std::size_t most_segments) noexcept {
+    for (; most_segments != 0 && has_surplus(); --most_segments) {
+      const std::size_t number = empty_.highest();
+      empty_.erase(number);
+      Segment& segment = segments_[number];
+      std::uint64_t newest = 0;
+      for (std::size_t offset = 0; offset < segment.initialised; ++offset) {
+        newest = std::max(newest, segment.block->nodes[offset].tag);
+      }
+      segment.first_generation =
+          std::max(segment.first_generation, static_cast<std::uint32_t>(newest / one_generation));
+      segment.initialised = 0;
+      block_bytes_ -= sizeof(Block) + (segment.block->periods != nullptr ? sizeof(Periods) : 0);
+      segment.block.reset();
+    }
+  }
+
+  [[nodiscard]] std::size_t bytes() const noexcept {
+    return block_bytes_ + segments_.capacity() * sizeof(Segment) + with_room_.bytes() +
+           empty_.bytes();
+  }
+
+ private:
+  friend struct Inspector;
+
+  static constexpr std::size_t word_size = 64;
+  static constexpr std::size_t segment_size = word_size * word_size;
+  static constexpr std::size_t max_segments = (std::size_t{1} << (32 - flag::bits)) / segment_size;
+  static constexpr std::uint64_t all_free = UINT64_MAX;
+  static constexpr std::uint64_t one_generation = std::uint64_t{1} << 32;
+  /// A node that reaches the last generation is never used again, so that no id comes twice.
+  static constexpr std::uint64_t retired = UINT32_MAX * one_generation;
+
+  using Periods = std::array<Duration, segment_size>;
+
+  struct Block {
+    // User-provided, so that making a block does not touch its nodes.
+    Block() noexcept { free.fill(all_free); }
+
+    std::array<std::uint64_t, word_size> free;
+    std::uint64_t words_with_free = all_free;
+    std::uint64_t words_all_free = all_free;
+    std::unique_ptr<Periods> periods;
+    union {
+      std::array<Node, segment_size> nodes;
+    };
+  };
+
+  /// Outlives its block, and keeps the block's generations from starting again.
+  struct Segment {
+    std::unique_ptr<Block> block;
+    /// The nodes before this one have a tag. The rest are untouched.
+    std::uint32_t initialised = 0;
+    std::uint32_t first_generation = 1;
+  };
+
+  static std::size_t index_of(std::uint64_t tag) noexcept {
+    return static_cast<std::uint32_t>(tag) >> flag::bits;
+  }
+  static std::size_t word_of(std::size_t index) noexcept { return index / word_size % word_size; }
+
+  [[nodiscard]] Block& block_of(const Node& node) const noexcept {
+    return *segments_[index_of(node.tag) / segment_size].block;
+  }
+
+  void add_periods(Block& block) {
+    if (block.periods == nullptr) {
+      block.periods = std::make_unique_for_overwrite<Periods>();
+      block_bytes_ += sizeof(Periods);
+    }
+  }
+
+  /// Pre: `number` is at most one past the last segment.
+  Segment& allocated_segment(std::size_t number) {
+    if (number == segments_.size()) {
+      if (number == max_segments) {
+        fail<std::length_error>("tickwheel: the wheel has used up its timer ids");
+      }
+      with_room_.make_room(number);
+      empty_.make_room(number);
+      segments_.emplace_back();
+      capacity_ += segment_size;
+      with_room_.insert(number);
+    }
+    Segment& segment = segments_[number];
+    if (segment.block == nullptr) {
+      segment.block = std::make_unique<Block>();
+      block_bytes_ += sizeof(Block);
+    }
+    if (reserved_) {
+      add_periods(*segment.block);
+    }
+    return segment;
+  }
+
+  /// Gives tags to the segment's first `count` nodes.
+  static void initialise(Segment& segment, std::size_t number, std::size_t count) noexcept {
+    const std::uint64_t generation = segment.first_generation * one_generation;
+    std::uint32_t offset = segment.initialised;
+    for (; offset < std::min(count, segment_size); ++offset) {
+      Node* node = ::new (&segment.block->nodes[offset]) Node;
+      node->tag = generation | (number * segment_size + offset) << flag::bits;
+    }
+    segment.initialised = offset;
+  }
+
+  /// Takes the lowest word with free nodes out of the map.
+  TICKWHEEL_NOINLINE void refill() {
+    const std::size_t number = with_room_.size() == 0 ? segments_.size() : with_room_.lowest();
+    Segment& segment = allocated_segment(number);
+    Block& block = *segment.block;
+    const auto word = static_cast<std::size_t>(std::countr_zero(block.words_with_free));
+    initialise(segment, number, (word + 1) * word_size);
+    at_hand_ = std::exchange(block.free[word], 0);
+    at_hand_nodes_ = &block.nodes[word * word_size];
+    block.words_with_free &= ~(std::uint64_t{1} << word);
+    block.words_all_free &= ~(std::uint64_t{1} << word);
+    empty_.erase(number);
+    if (block.words_with_free == 0) {
+      with_room_.erase(number);
+    }
+  }
+
+  /// Updates the summaries after a word got its first or its last free node.
+  TICKWHEEL_NOINLINE void note_freed(std::size_t index, Trim trim) noexcept {
+    const std::size_t number = index / segment_size;
+    Block& block = *segments_[number].block;
+    const std::uint64_t word_bit = std::uint64_t{1} << word_of(index);
+    block.words_with_free |= word_bit;
+    with_room_.insert(number);
+    if (block.free[word_of(index)] == all_free) {
+      block.words_all_free |= word_bit;
+    }
+    if (block.words_all_free == all_free && number >= kept_segments_) {
+      empty_.insert(number);
+      return_surplus(trim == Trim::now ? 1 : 0);
+    }
+  }
+
+  std::size_t issued_ = 0;
+  std::size_t max_timers_;
+  /// The node released last. It is in the cache, and a schedule often follows a cancel.
+  Node* recent_ = nullptr;
+  /// One word of the map, taken out of it, and the nodes that its bits stand for.
+  std::uint64_t at_hand_ = 0;
+  Node* at_hand_nodes_ = nullptr;
+  /// The number of indexes that `segments_` covers.
+  std::size_t capacity_ = 0;
+  std::vector<Segment> segments_;
+  /// Segments that have a free node, or no block.
+  IndexSet with_room_;
+  /// Segments whose block is all free and may be returned.
+  IndexSet empty_;
+  std::size_t kept_segments_ = 2;
+  std::size_t block_bytes_ = 0;
+  bool reserved_ = false;
+};
+
+}  // namespace tickwheel::detail

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <tickwheel/core/clock.hpp>
+#include <tickwheel/core/time.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+namespace tickwheel {
+
+/// The budget that lets an advance run everything that is due.
+inline constexpr std::size_t unlimited = SIZE_MAX;
+
+struct WheelOptions {
+  /// The length of a tick. Must be positive.
+  Duration resolution = std::chrono::milliseconds{1};
+  Clock clock = steady_time;
+  /// How many ids may be scheduled at once; `Timer`s do not count. The default is also the most.
+  std::size_t max_timers = 268'000'000;
+};
+
+/// What a periodic timer does about runs that fell due while the wheel was not advanced.
+enum class Missed {
+  skip,   ///< Run once, then go on at the next point of the original grid.
+  burst,  ///< Make up every run.
+  delay,  ///< Run once, then go on one period from now.
+};
+
+struct PeriodicOptions {
+  Missed missed = Missed::skip;
+  /// The delay before the first run. By default, one period.
+  std::optional<Delay> first{};
+};
+
+}  // namespace tickwheel

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <tickwheel/core/detail/callable.hpp>
+#include <tickwheel/core/detail/compiler.hpp>
+#include <tickwheel/core/detail/engine.hpp>
+#include <tickwheel/core/detail/node.hpp>
+#include <tickwheel/core/options.hpp>
+#include <tickwheel/core/time.hpp>
+#include <tickwheel/core/wheel.hpp>
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+namespace tickwheel {
+
+/// A timer that lives inside its owner, keeps one callable for life, and can be started again and
+/// again. It follows its wheel's thread rule. If it outlives the wheel it must not be started, but
+/// every other member is safe.
+class Timer {
+ public:
+  /// Post: not scheduled. Throws `std::invalid_argument` for an empty callable.
+  template <detail::InvocableOrNull F>
+  Timer(Wheel& wheel, F&& function) {
+    detail::refuse_empty(function);
+    node_.tag = reinterpret_cast<std::uintptr_t>(&wheel.engine_);
+    node_.callable.emplace(std::forward<F>(function));
+  }
+
+  Timer(const Timer&) = delete;
+  Timer& operator=(const Timer&) = delete;
+
+  /// Cancels. Inside its own callback, the captures stay valid until that returns.
+  ~Timer() {
+    cancel();
+    if (node_.callable.empty()) {
+      engine().forget_running();
+    } else {
+      node_.callable.destroy();
+      cancel();  // the destructor of a capture may have started it again
+    }
+  }
+
+  /// Schedules one run at `now() + delay`, in place of any that was scheduled. May throw
+  /// `std::bad_alloc`, and then changes nothing.
+  TICKWHEEL_INLINE void start(Delay delay) {
+    detail::Engine& wheel = engine();
+    wheel.start(node_, detail::saturating_add(wheel.now(), delay.duration()), delay.duration(),
+                detail::flag::touchable);
+  }
+
+  /// As `start`, at a time of the wheel's clock. `touch` has no effect on it.
+  TICKWHEEL_INLINE void start_at(TimePoint deadline) { engine().start(node_, deadline, {}, 0); }
+
+  /// As `start`, but it runs every `period`, without drift. Throws `std::invalid_argument` for a
+  /// period below the resolution.
+  void start_every(Delay period, PeriodicOptions options = {}) {
+    detail::Engine& wheel = engine();
+    wheel.start(node_, wheel.first_run(period, options), period.duration(),
+                detail::flag::touchable | detail::flag::periodic_with(options.missed));
+  }
+
+  /// Postpones the deadline to now plus the last delay or period, if that is later. False, and no
+  /// effect, if it is not scheduled or was started with `start_at`.
+  TICKWHEEL_INLINE bool touch() { return touchable() && touch(engine().now()); }
+
+  /// As `touch()`, with a time that the caller has read already.
+  TICKWHEEL_INLINE bool touch(TimePoint now) noexcept {
+    if (!touchable()) [[unlikely]] {
+      return false;
+    }
+    engine().check_thread();
+    node_.deadline = std::max(node_.deadline, detail::saturating_add(now, node_.interval));
+    return true;
+  }
+
+  /// True: it was scheduled, and will not run. Post: not scheduled.
+  TICKWHEEL_INLINE bool cancel() noexcept {
+    if (!scheduled()) {
+      return false;
+    }
+    engine().cancel_owned(node_);
+    return true;
+  }
+
+  /// Inside its callback, a one-shot timer is not scheduled and a periodic one is.
+  [[nodiscard]] bool scheduled() const noexcept { return node_.scheduled(); }
+
+  /// The deadline as it was asked for, not rounded to a tick; empty if not scheduled.
+  [[nodiscard]] std::optional<TimePoint> deadline() const noexcept {
+    return scheduled() ? std::optional{node_.deadline} : std::nullopt;
+  }
+
+ private:
+  [[nodiscard]] bool touchable() const noexcept {
+    return scheduled() && (node_.tag & detail::flag::touchable) != 0;
+  }
+
+  /// Pre: the wheel is alive, as it is while the timer is scheduled or running.
+  [[nodiscard]] TICKWHEEL_INLINE detail::Engine& engine() const noexcept {
+    const auto address = static_cast<std::uintptr_t>(node_.tag & ~detail::flag::all);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): sharing a word with the flags keeps it at 64 bytes
+    auto& engine = *reinterpret_cast<detail::Engine*>(address);
+    engine.check_thread();
+    return engine;
+  }
+
+  detail::OwnedNode node_{};
+};
+
+}  // namespace tickwheel

@@ -1,0 +1,167 @@
+#pragma once
+
+#include <tickwheel/core/clock.hpp>
+#include <tickwheel/core/detail/callable.hpp>
+#include <tickwheel/core/detail/compiler.hpp>
+#include <tickwheel/core/detail/engine.hpp>
+#include <tickwheel/core/options.hpp>
+#include <tickwheel/core/stats.hpp>
+#include <tickwheel/core/time.hpp>
+#include <tickwheel/core/timer_id.hpp>
+
+#include <cstddef>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+namespace tickwheel {
+
+namespace detail {
+struct WheelAccess;
+}  // namespace detail
+
+/// A hierarchical timing wheel. One thread at a time may use it and its `Timer`s. Callbacks may do
+/// anything to it, except advance or destroy it. docs/guarantees.md has the exact rules.
+class Wheel {
+ public:
+  Wheel() : Wheel{WheelOptions{}} {}
+  /// Allocates nothing. Throws `std::invalid_argument` unless the resolution is positive.
+  explicit Wheel(WheelOptions options) : engine_{options} {}
+  Wheel(const Wheel&) = delete;
+  Wheel& operator=(const Wheel&) = delete;
+  /// Runs nothing. `Timer`s that outlive the wheel are left unscheduled.
+  ~Wheel() = default;
+
+  /// Runs `function` once, at the first tick at or after `now() + delay`; never inside this call.
+  /// Throws `std::invalid_argument` for an empty callable, `std::length_error` past `max_timers`,
+  /// or `std::bad_alloc`, and then changes nothing.
+  template <detail::InvocableOrNull F>
+  TICKWHEEL_INLINE TimerId schedule_after(Delay delay, F&& function) {
+    return schedule_at(from_now(delay), std::forward<F>(function));
+  }
+
+  /// As `schedule_after`, at a time of this wheel's clock.
+  template <detail::InvocableOrNull F>
+  TICKWHEEL_INLINE TimerId schedule_at(TimePoint deadline, F&& function) {
+    return engine().schedule(deadline, std::forward<F>(function));
+  }
+
+  /// Runs `function` every `period`, without drift, until it is cancelled. Throws as
+  /// `schedule_after` does, and `std::invalid_argument` for a period below the resolution.
+  template <detail::InvocableOrNull F>
+  TimerId schedule_every(Delay period, F&& function, PeriodicOptions options = {}) {
+    const TimePoint first = engine().first_run(period, options);
+    return engine_.schedule(first, std::forward<F>(function),
+                            detail::flag::periodic_with(options.missed), period.duration());
+  }
+
+  /// True: the timer was scheduled, and will not run. Its captures are released at once, or when
+  /// its callback returns if that is running.
+  TICKWHEEL_INLINE bool cancel(TimerId id) noexcept {
+    detail::Node* node = engine().find(id);
+    if (node == nullptr) [[unlikely]] {
+      return false;
+    }
+    engine_.cancel_pooled(*node);
+    return true;
+  }
+
+  /// Moves the deadline to `now() + delay`. False: there is no such timer any more. May throw
+  /// `std::bad_alloc`, and then changes nothing.
+  TICKWHEEL_INLINE bool reschedule_after(TimerId id, Delay delay) {
+    return reschedule_at(id, from_now(delay));
+  }
+
+  /// As `reschedule_after`. A periodic timer restarts its grid at `deadline`.
+  TICKWHEEL_INLINE bool reschedule_at(TimerId id, TimePoint deadline) {
+    detail::Node* node = engine().find(id);
+    if (node == nullptr) [[unlikely]] {
+      return false;
+    }
+    engine_.reschedule(*node, deadline);
+    return true;
+  }
+
+  /// The deadline as it was asked for, not rounded to a tick; empty if not scheduled.
+  [[nodiscard]] std::optional<TimePoint> deadline(TimerId id) const noexcept {
+    const detail::Node* node = engine().find(id);
+    return node == nullptr ? std::nullopt : std::optional{node->deadline};
+  }
+
+  /// Runs the timers due by `now()`, at most `budget` of them, and returns how many ran. In manual
+  /// time it resumes towards the last target. A callback's exception leaves through this call, and
+  /// the next call goes on in order. Throws `std::logic_error` inside a callback.
+  std::size_t advance(std::size_t budget = unlimited) {
+    return advance_to(engine_.default_target(), budget);
+  }
+
+  /// As `advance`, up to `time`; with a clock, no further than `now()`.
+  std::size_t advance_to(TimePoint time, std::size_t budget = unlimited) {
+    return engine().advance_to(time, budget, [](TimePoint) noexcept {});
+  }
+
+  /// As `advance`, after adding `delay` to the target. Throws `std::logic_error` unless the wheel
+  /// is on `manual_time`.
+  std::size_t advance_by(Delay delay, std::size_t budget = unlimited) {
+    return advance_to(engine_.target_after(delay), budget);
+  }
+
+  /// When to advance next: never after the next run, but perhaps before it. Empty exactly when the
+  /// wheel is, and `TimePoint::max()` if it holds only timers that can never run.
+  [[nodiscard]] std::optional<TimePoint> next_wakeup() const noexcept {
+    return engine().next_wakeup();
+  }
+
+  /// For a host loop: calls `hook`, outside advances, whenever `next_wakeup()` becomes earlier or
+  /// gains or loses its value. The hook must not throw or change the wheel. `nullptr` removes it.
+  /// Throws `std::logic_error` if there is one already.
+  template <detail::InvocableOrNull F>
+  void on_wakeup_change(F&& hook) {
+    if constexpr (std::is_null_pointer_v<std::decay_t<F>>) {
+      engine().remove_hook();
+    } else {
+      engine().set_hook(std::forward<F>(hook));
+    }
+  }
+
+  /// The later of a fresh clock reading and the time reached. In manual time, inside a callback,
+  /// that timer's tick.
+  [[nodiscard]] TICKWHEEL_INLINE TimePoint now() const { return engine().now(); }
+
+  [[nodiscard]] Clock clock() const noexcept { return engine_.clock(); }
+  [[nodiscard]] Duration resolution() const noexcept { return engine_.timeline().resolution(); }
+
+  /// The number of scheduled timers, `Timer`s and ids together.
+  [[nodiscard]] std::size_t size() const noexcept { return engine().size(); }
+  [[nodiscard]] bool empty() const noexcept { return size() == 0; }
+
+  /// Cancels every timer.
+  void clear() noexcept { engine().clear(); }
+
+  /// From now on, scheduling allocates nothing while at most `timers` ids are scheduled, apart from
+  /// callables too large to be inline. Throws `std::length_error` past `max_timers`.
+  void reserve(std::size_t timers) { engine().reserve(timers); }
+
+  [[nodiscard]] WheelStats stats() const noexcept { return engine().stats(); }
+
+ private:
+  friend class Timer;
+  friend struct detail::WheelAccess;
+
+  TICKWHEEL_INLINE detail::Engine& engine() noexcept {
+    engine_.check_thread();
+    return engine_;
+  }
+  [[nodiscard]] TICKWHEEL_INLINE const detail::Engine& engine() const noexcept {
+    engine_.check_thread();
+    return engine_;
+  }
+
+  [[nodiscard]] TICKWHEEL_INLINE TimePoint from_now(Delay delay) const {
+    return detail::saturating_add(now(), delay.duration());
+  }
+
+  detail::Engine engine_;
+};
+
+}  // namespace tickwheel

@@ -1,0 +1,11 @@
+#pragma once
+
+// The core: the wheel and its two faces. It needs the standard library alone.
+
+#include <tickwheel/core/callback.hpp>
+#include <tickwheel/core/clock.hpp>
+#include <tickwheel/core/options.hpp>
+#include <tickwheel/core/time.hpp>
+#include <tickwheel/core/timer.hpp>
+#include <tickwheel/core/timer_id.hpp>
+#include <tickwheel/core/wheel.hpp>
