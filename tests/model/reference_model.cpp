@@ -1,0 +1,182 @@
+#include "model/reference_model.hpp"
+
+#include <algorithm>
+
+namespace tickwheel::test {
+
+ReferenceModel::ReferenceModel(Duration resolution, const TimePoint* clock)
+    : grid_{resolution},
+      clock_{clock},
+      target_{clock != nullptr ? *clock : TimePoint{}},
+      reached_{grid_.at_or_before(target_)},
+      now_{target_} {}
+
+void ReferenceModel::start(Key key, const Request& request) {
+  if (key >= timers_.size()) {
+    timers_.resize(std::size_t{key} + 1);
+  }
+  const bool restart = scheduled(key);
+  if (restart) {
+    remove(key);
+  } else {
+    ++totals_.scheduled;
+  }
+  timers_[key].request = request;
+  file(key, restart || request.repeat ? any_rank : totals_.scheduled);
+}
+
+bool ReferenceModel::reschedule(Key key, TimePoint deadline) {
+  if (!scheduled(key)) {
+    return false;
+  }
+  Request request = timers_[key].request;
+  request.deadline = deadline;
+  start(key, request);
+  return true;
+}
+
+bool ReferenceModel::touch(Key key, TimePoint now) {
+  if (!scheduled(key)) {
+    return false;
+  }
+  Entry& timer = timers_[key];
+  if (!timer.request.touch_delay) {
+    return false;
+  }
+  const TimePoint later = shifted(now, *timer.request.touch_delay);
+  if (later > timer.request.deadline) {
+    timer.request.deadline = later;
+    move(key, {std::max(timer.position->first.tick, grid_.at_or_after(later)), any_rank});
+  }
+  return true;
+}
+
+bool ReferenceModel::cancel(Key key) {
+  if (!scheduled(key)) {
+    return false;
+  }
+  remove(key);
+  ++totals_.cancelled;
+  return true;
+}
+
+void ReferenceModel::clear() {
+  while (!queue_.empty()) {
+    cancel(queue_.begin()->second);
+  }
+}
+
+void ReferenceModel::begin_advance(TimePoint to) {
+  target_ = std::max(target_, clock_ != nullptr ? std::min(to, now()) : to);
+  advancing_ = true;
+}
+
+ReferenceModel::Objection ReferenceModel::run(Key key) {
+  if (!advancing_) {
+    return "a callback ran outside an advance";
+  }
+  if (!scheduled(key)) {
+    return "a timer ran that was not scheduled";
+  }
+  Entry& timer = timers_[key];
+  const Place place = timer.position->first;
+  if (place.tick > target_tick()) {
+    return timer.held_back ? "a timer ran in the advance that scheduled it" : "a timer ran early";
+  }
+  if (place.tick != first_tick()) {
+    return "a timer ran before one of an earlier tick";
+  }
+  if (place.rank != any_rank && timer.position != queue_.begin()) {
+    return "timers of one tick ran out of the order in which they were scheduled";
+  }
+  now_ = reached_ = place.tick;
+  ++totals_.run;
+  if (timer.request.repeat) {
+    timer.request.deadline = next_deadline(timer.request.deadline, *timer.request.repeat);
+    move(key, {tick_for(timer.request.deadline), any_rank});
+  } else {
+    remove(key);
+  }
+  return {};
+}
+
+ReferenceModel::Objection ReferenceModel::end_advance(TimePoint reached, bool may_stop_early) {
+  advancing_ = false;
+  if (reached < reached_ || reached > target_tick() || reached != grid_.at_or_before(reached)) {
+    return "the advance ended outside the ticks from its last run to its target";
+  }
+  if (first_tick() < reached) {
+    return "the advance passed a timer";
+  }
+  reached_ = reached;
+  if (behind() && !may_stop_early) {
+    return "the advance left work for no reason";
+  }
+  now_ = behind() ? reached_ : target_;
+  release_held_back();
+  return {};
+}
+
+TimePoint ReferenceModel::now() const {
+  return clock_ != nullptr ? std::max(*clock_, target_) : now_;
+}
+
+std::optional<TimePoint> ReferenceModel::deadline(Key key) const {
+  return scheduled(key) ? std::optional{timers_[key].request.deadline} : std::nullopt;
+}
+
+std::optional<ReferenceModel::Key> ReferenceModel::first_from(TimePoint tick) const {
+  const auto found = queue_.lower_bound({tick, 0});
+  return found != queue_.end() ? std::optional{found->second} : std::nullopt;
+}
+
+TimePoint ReferenceModel::tick_for(TimePoint deadline) const {
+  return std::max(grid_.at_or_after(deadline), grid_.after(reached_));
+}
+
+TimePoint ReferenceModel::next_deadline(TimePoint deadline, Repeat repeat) const {
+  const TimePoint on_grid = shifted(deadline, repeat.period);
+  const bool missed = clock_ != nullptr && on_grid <= target_;
+  if (!missed || repeat.missed == Missed::burst) {
+    return on_grid;
+  }
+  if (repeat.missed == Missed::delay) {
+    return shifted(target_, repeat.period);
+  }
+  const Duration ahead = phase(deadline, repeat.period) - phase(target_, repeat.period);
+  return shifted(target_, ahead > Duration::zero() ? ahead : ahead + repeat.period);
+}
+
+void ReferenceModel::file(Key key, std::uint64_t rank) {
+  Entry& timer = timers_[key];
+  timer.scheduled = true;
+  timer.held_back = clock_ != nullptr && advancing_ && timer.request.deadline <= target_tick();
+  if (timer.held_back) {
+    held_back_.push_back(key);
+  }
+  const TimePoint tick = timer.held_back ? never : tick_for(timer.request.deadline);
+  timer.position = queue_.emplace(Place{tick, rank}, key);
+}
+
+void ReferenceModel::move(Key key, Place place) {
+  queue_.erase(timers_[key].position);
+  timers_[key].position = queue_.emplace(place, key);
+}
+
+void ReferenceModel::remove(Key key) {
+  queue_.erase(timers_[key].position);
+  timers_[key] = {};
+}
+
+void ReferenceModel::release_held_back() {
+  for (const Key key : held_back_) {
+    Entry& timer = timers_[key];
+    if (timer.held_back) {
+      timer.held_back = false;
+      move(key, {tick_for(timer.request.deadline), timer.position->first.rank});
+    }
+  }
+  held_back_.clear();
+}
+
+}  // namespace tickwheel::test
