@@ -1,0 +1,59 @@
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  return()
+endif()
+
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Boost CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+find_library(LIBEV_LIBRARY ev REQUIRED)
+find_library(LIBUV_LIBRARY uv REQUIRED)
+find_library(LIBEVENT_CORE_LIBRARY event_core REQUIRED)
+
+# The workloads alone: headers that know no peer and no virtual clock.
+add_library(bench_workloads INTERFACE)
+target_include_directories(bench_workloads INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+
+string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+string(JOIN " " build_description ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}
+  ${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${build_type}} ${TICKWHEEL_SANITIZE})
+add_library(bench_serve STATIC harness/serve.cpp)
+target_link_libraries(bench_serve
+  PUBLIC bench_workloads PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_definitions(bench_serve PRIVATE BENCH_BUILD="${build_description}")
+# Nothing in it is timed, and optimising CLI11 takes longer than building a contender.
+target_compile_options(bench_serve PRIVATE -O0 -g0)
+
+add_library(bench_virtual_clock OBJECT harness/virtual_clock.cpp)
+target_link_libraries(bench_virtual_clock PUBLIC bench_workloads ${CMAKE_DL_LIBS})
+
+# bench_contender(<name> <library>...) builds contenders/<name>.cpp. The driver runs whatever it
+# finds in the output folder.
+add_custom_target(benchmarks)
+function(bench_contender name)
+  add_executable(bench_${name} contenders/${name}.cpp)
+  target_link_libraries(bench_${name} PRIVATE bench_serve ${ARGN})
+  target_compile_definitions(bench_${name} PRIVATE BENCH_VERSION="${PROJECT_VERSION}")
+  set_target_properties(bench_${name} PROPERTIES
+    OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/contenders)
+  add_dependencies(benchmarks bench_${name})
+endfunction()
+
+bench_contender(timer tickwheel::core)
+bench_contender(ids tickwheel::core)
+bench_contender(libev bench_virtual_clock ${LIBEV_LIBRARY})
+bench_contender(libuv bench_virtual_clock ${LIBUV_LIBRARY})
+bench_contender(libevent bench_virtual_clock ${LIBEVENT_CORE_LIBRARY})
+bench_contender(asio bench_virtual_clock Boost::headers Threads::Threads)
+bench_contender(priority_queue)
+bench_contender(textbook)
+bench_contender(floor)
+bench_contender(timerfd)
+
+if(TICKWHEEL_BUILD_TESTS)
+  # The system's interpreter is the one that sees the distribution's matplotlib.
+  find_program(BENCH_PYTHON python3 HINTS /usr/bin REQUIRED)
+  add_test(NAME bench.tiny COMMAND ${BENCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/run.py
+    --build ${PROJECT_BINARY_DIR} --output ${CMAKE_CURRENT_BINARY_DIR}/tiny --tiny --repeats 1)
+  set_tests_properties(bench.tiny PROPERTIES TIMEOUT 120 LABELS single_thread)
+endif()

@@ -1,0 +1,134 @@
+#pragma once
+
+// Both faces of the wheel as contenders.
+
+#include <chrono>
+#include <cstddef>
+#include <optional>
+
+#include <tickwheel/tickwheel.hpp>
+
+#include "workloads/contender.hpp"
+#include "workloads/slots.hpp"
+
+namespace bench {
+
+/// The wheel and the way it is advanced, which both faces share.
+class WheelHost {
+ public:
+  void tick() {
+    if (real_clock_) {
+      wheel.advance();
+    } else {
+      wheel.advance_by(Millis{1});
+    }
+  }
+
+  std::optional<tickwheel::TimePoint> next_wakeup() const { return wheel.next_wakeup(); }
+
+  void wake(tickwheel::TimePoint wakeup) {
+    if (real_clock_) {
+      wheel.advance();
+    } else {
+      wheel.advance_to(wakeup);
+    }
+  }
+
+ protected:
+  WheelHost(const Setup& setup, tickwheel::Duration resolution)
+      : wheel({.resolution = resolution,
+               .clock = setup.real_clock ? tickwheel::Clock{tickwheel::steady_time}
+                                         : tickwheel::manual_time}),
+        real_clock_(setup.real_clock) {}
+
+  tickwheel::Wheel wheel;
+
+ private:
+  bool real_clock_;
+};
+
+template <class Callable = Count>
+class TickwheelTimers : public WheelHost {
+ public:
+  static constexpr bool slots_hold_ids = false;
+
+  explicit TickwheelTimers(const Setup& setup, tickwheel::Duration resolution = Millis{1})
+      : WheelHost(setup, resolution), timers(setup, wheel, Callable{setup.callback}) {}
+
+  void start(std::size_t timer, tickwheel::Delay delay) { timers[timer].start(delay); }
+  void start_every(std::size_t timer, Millis period) { timers[timer].start_every(period); }
+  void cancel(std::size_t timer) { timers[timer].cancel(); }
+
+  void refresh(std::size_t timer, Millis delay) {
+    if (!timers[timer].touch()) {
+      start(timer, delay);
+    }
+  }
+
+  const auto& slots() const { return timers; }
+
+ protected:
+  Slots<tickwheel::Timer> timers;
+};
+
+template <class Callable = Count>
+class TickwheelIds : public WheelHost {
+ public:
+  static constexpr bool slots_hold_ids = true;
+
+  explicit TickwheelIds(const Setup& setup, tickwheel::Duration resolution = Millis{1})
+      : WheelHost(setup, resolution), ids_(setup), callback_(setup.callback) {
+    if (setup.preallocate) {
+      wheel.reserve(setup.timers);
+    }
+  }
+
+  void start(std::size_t timer, tickwheel::Delay delay) {
+    ids_[timer] = wheel.schedule_after(delay, callback_);
+  }
+
+  void start_every(std::size_t timer, Millis period) {
+    ids_[timer] = wheel.schedule_every(period, callback_);
+  }
+
+  void cancel(std::size_t timer) { wheel.cancel(ids_[timer]); }
+
+  void refresh(std::size_t timer, Millis delay) {
+    if (!wheel.reschedule_after(ids_[timer], delay)) {
+      start(timer, delay);
+    }
+  }
+
+  const auto& slots() const { return ids_; }
+
+ private:
+  Slots<tickwheel::TimerId> ids_;
+  Callable callback_;
+};
+
+/// `Face` with a budget on each advance. Virtual time only.
+template <class Face>
+class WithBudget : public Face {
+ public:
+  using Face::Face;
+
+  void tick() { this->wheel.advance_by(Millis{1}, budget); }
+  void resume() { this->wheel.advance(budget); }
+
+  bool unfinished() const {
+    const std::optional<tickwheel::TimePoint> wakeup = this->wheel.next_wakeup();
+    return wakeup && *wakeup <= this->wheel.now();
+  }
+
+ private:
+  static constexpr std::size_t budget = 1'024;
+};
+
+/// `Face` with the resolution of an EventLoop.
+template <class Face>
+class WithFineTicks : public Face {
+ public:
+  explicit WithFineTicks(const Setup& setup) : Face(setup, std::chrono::microseconds{10}) {}
+};
+
+}  // namespace bench
