@@ -11,12 +11,17 @@ namespace tickwheel::detail {
 
 /// What the library's own layers need of a wheel beyond its public members.
 struct WheelAccess {
-  /// As `wheel.advance(budget)`, calling `observer(deadline)` just before each callback. The
-  /// observer must not throw or use the wheel.
+  /// As `wheel.advance_to(time, budget)`, calling `observer(deadline)` just before each callback.
+  /// The observer must not throw or use the wheel.
+  template <class Observer>
+  static std::size_t advance_to(Wheel& wheel, TimePoint time, std::size_t budget,
+                                Observer&& observer) {
+    return wheel.engine().advance_to(time, budget, std::forward<Observer>(observer));
+  }
+
   template <class Observer>
   static std::size_t advance(Wheel& wheel, std::size_t budget, Observer&& observer) {
-    Engine& engine = wheel.engine();
-    return engine.advance_to(engine.default_target(), budget, std::forward<Observer>(observer));
+    return advance_to(wheel, wheel.engine_.default_target(), budget, observer);
   }
 
   /// Whether a further advance would return memory. A host should not go to sleep before it has.
