@@ -1,0 +1,1 @@
+tickwheel_test(engine_test SOURCES engine_test.cpp)
