@@ -1,7 +1,7 @@
 # Settings for working on tickwheel itself. A project that includes it gets none of them.
 
 option(TICKWHEEL_WERROR "Treat warnings as errors" OFF)
-set(TICKWHEEL_SANITIZE "" CACHE STRING "Sanitizers, as given to -fsanitize=")
+set(TICKWHEEL_SANITIZE "" CACHE STRING "A list of sanitizers, as given to -fsanitize=")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
@@ -15,8 +15,8 @@ if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   if(TICKWHEEL_WERROR)
     add_compile_options(-Werror)
   endif()
-  if(TICKWHEEL_SANITIZE)
-    add_compile_options(-fsanitize=${TICKWHEEL_SANITIZE} -fno-sanitize-recover=all)
-    add_link_options(-fsanitize=${TICKWHEEL_SANITIZE})
-  endif()
+  foreach(sanitizer IN LISTS TICKWHEEL_SANITIZE)
+    add_compile_options(-fsanitize=${sanitizer} -fno-sanitize-recover=all)
+    add_link_options(-fsanitize=${sanitizer})
+  endforeach()
 endif()

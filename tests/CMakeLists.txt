@@ -20,8 +20,16 @@ endfunction()
 
 add_subdirectory(support)
 add_subdirectory(core)
+add_subdirectory(engine)
 add_subdirectory(model)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   add_subdirectory(loop)
   add_subdirectory(net)
+endif()
+
+# These show that things compile and install, to which a sanitizer adds nothing.
+if(NOT TICKWHEEL_SANITIZE)
+  add_subdirectory(docs)
+  add_subdirectory(headers)
+  add_subdirectory(package)
 endif()

@@ -1,0 +1,36 @@
+# Compiles every C++ block of the README and the docs, and runs the README's programs.
+
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
+list(APPEND pages ${PROJECT_SOURCE_DIR}/README.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
+
+# Optimising them would take longer and prove nothing more.
+add_compile_options(-O0)
+
+foreach(page IN LISTS pages)
+  cmake_path(GET page STEM stem)
+  file(READ ${page} rest)
+  set(number 0)
+  string(FIND "${rest}" "```cpp\n" start)
+  while(start GREATER_EQUAL 0)
+    math(EXPR start "${start} + 7")
+    string(SUBSTRING "${rest}" ${start} -1 rest)
+    string(FIND "${rest}" "```" length)
+    string(SUBSTRING "${rest}" 0 ${length} code)
+    string(FIND "${rest}" "```cpp\n" start)
+
+    math(EXPR number "${number} + 1")
+    set(name docs_${stem}_${number})
+    file(CONFIGURE OUTPUT ${name}.cpp CONTENT "@code@" @ONLY)
+    if(code MATCHES "int main\\(")
+      add_executable(${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+      if(stem STREQUAL "README")
+        add_test(NAME ${name} COMMAND ${name})
+        set_tests_properties(${name} PROPERTIES TIMEOUT 30)
+      endif()
+    else()
+      add_library(${name} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+    endif()
+    target_link_libraries(${name} PRIVATE tickwheel::tickwheel)
+  endwhile()
+endforeach()
