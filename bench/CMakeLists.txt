@@ -2,6 +2,8 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   return()
 endif()
 
+set(FOLLY_PREFIX "$ENV{FOLLY_PREFIX}" CACHE PATH "Where folly is installed, for the benchmark")
+
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Boost CONFIG REQUIRED)
@@ -49,6 +51,17 @@ bench_contender(priority_queue)
 bench_contender(textbook)
 bench_contender(floor)
 bench_contender(timerfd)
+
+# folly's own package file asks for all that folly was built with; its wheel needs only these.
+find_path(FOLLY_INCLUDE_DIR folly/io/async/HHWheelTimer.h HINTS ${FOLLY_PREFIX}/include)
+find_library(FOLLY_LIBRARY folly HINTS ${FOLLY_PREFIX}/lib)
+if(FOLLY_INCLUDE_DIR AND FOLLY_LIBRARY)
+  cmake_path(GET FOLLY_LIBRARY PARENT_PATH folly_library_dir)
+  bench_contender(folly bench_virtual_clock ${FOLLY_LIBRARY} glog)
+  target_include_directories(bench_folly SYSTEM PRIVATE ${FOLLY_INCLUDE_DIR})
+  target_compile_definitions(bench_folly PRIVATE GLOG_USE_GLOG_EXPORT)
+  target_link_directories(bench_folly PRIVATE ${folly_library_dir})
+endif()
 
 if(TICKWHEEL_BUILD_TESTS)
   # The system's interpreter is the one that sees the distribution's matplotlib.

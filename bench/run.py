@@ -34,7 +34,7 @@ def parse_arguments():
     source.add_argument("--redraw", type=Path, metavar="JSON", help="show an earlier run again")
     add = parser.add_argument
     add("-w", "--workload", type=names, metavar="NAMES", help="such as churn,'tick-*'")
-    add("-c", "--contender", type=names, metavar="NAMES", help="such as timer,ids,'libev*'")
+    add("-c", "--contender", type=names, metavar="NAMES", help="such as libev,'timer*'")
     add("-n", "--timers", type=counts, metavar="COUNTS", help="such as 100k,1M")
     add("--large", action="store_true", help="add the runs with 10M timers")
     add("--repeats", type=positive, default=5, help="runs of each cell (default: 5)")

@@ -12,6 +12,9 @@ LARGE = 10 * M
 # insight, they run only if --contender names them.
 SLOW = ("libuv*", "libevent*", "asio*", "folly*")
 
+# These put no work off, so a part of a long run costs the same per operation as the whole.
+EAGER_AND_SLOW = ("libuv", "libevent", "asio")
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -22,11 +25,16 @@ class Workload:
     on_request: dict = field(default_factory=dict)  # from this many timers on: these contenders
     once: bool = False  # for those that give the same result each time, or mostly sleep
     arguments: tuple = ()
+    shortened: dict = field(default_factory=dict)  # by size: the arguments for EAGER_AND_SLOW
     tiny_arguments: tuple = ("--horizon", "1200")
 
 
+def _stop_after(operations):
+    return ("--operations", str(operations))
+
+
 def _operations(name, table, sizes, **options):
-    tiny = ("--horizon", "1200", "--operations", "5000")
+    tiny = ("--horizon", "1200", *_stop_after(5 * K))
     return Workload(name, table, sizes, tiny_arguments=tiny, **options)
 
 
@@ -40,10 +48,10 @@ def _longest_tick(scenario, figure="longest_us"):
                     on_request={0: (*SLOW, "priority_queue")})
 
 
-def _lateness(scenario):
+def _lateness(scenario, **options):
     return Workload(f"lateness-{scenario}", f"Lateness: {scenario}", (1,),
                     ("mean_us", "p50_us", "p99_us", "max_us", "early"), once=True,
-                    tiny_arguments=("--operations", "3"))
+                    tiny_arguments=_stop_after(3), **options)
 
 
 _WAKEUPS = ("ns_per_op", "wakeups", "longest_us")
@@ -51,17 +59,19 @@ _WAKEUPS = ("ns_per_op", "wakeups", "longest_us")
 WORKLOADS = (
     _operations("add-cancel", "Short paths", (0, 100 * K)),
     Workload("burst", "Short paths", (100 * K,)),
-    Workload("periodic", "Short paths", (10 * K,)),
-    _operations("churn", "Churn", (K, 100 * K, M, LARGE), on_request={LARGE: SLOW}),
+    Workload("periodic", "Short paths", (10 * K,), shortened={10 * K: ("--horizon", "6000")}),
+    _operations("churn", "Churn", (K, 100 * K, M, LARGE), on_request={LARGE: SLOW},
+                shortened={100 * K: _stop_after(300 * K), M: _stop_after(300 * K)}),
     Workload("refresh", "Refresh", (K, 100 * K, M, LARGE),
+             shortened={M: _stop_after(M), LARGE: _stop_after(LARGE)},
              on_request={M: ("libuv/lazy", "asio/lazy"), LARGE: (*SLOW, "priority_queue")}),
     Workload("lifecycle", "Lifecycle", (100 * K, M, LARGE), on_request={LARGE: SLOW}),
     _scattered("churn", _operations),
     _scattered("refresh", Workload),
     _scattered("lifecycle", Workload),
-    _operations("add-cancel-real", "Real clock", (100 * K,), arguments=("--operations", "300000")),
-    _operations("churn-real", "Real clock", (100 * K,), arguments=("--operations", "300000")),
-    _operations("refresh-real", "Real clock", (100 * K,), arguments=("--operations", "300000")),
+    _operations("add-cancel-real", "Real clock", (100 * K,), arguments=_stop_after(300 * K)),
+    _operations("churn-real", "Real clock", (100 * K,), arguments=_stop_after(300 * K)),
+    _operations("refresh-real", "Real clock", (100 * K,), arguments=_stop_after(300 * K)),
     _longest_tick("spread"),
     _longest_tick("one-duration"),
     _longest_tick("one-deadline", "longest_quiet_us"),
@@ -73,12 +83,12 @@ WORKLOADS = (
     _operations("memory", "Memory", (M,), once=True,
                 figures=("bytes_fresh", "bytes_churned", "kib_after_peak")),
     Workload("footprint", "Size of one wheel or loop", (0, 1), ("bytes",), once=True),
-    *map(_lateness, ("idle-100us", "idle-1ms", "idle-10ms", "io-1ms", "work-1ms")),
+    _lateness("idle-100us"),
+    _lateness("idle-1ms"),
+    _lateness("idle-10ms", on_request={0: ("event_loop/spin", "libuv", "libevent")}),
+    _lateness("io-1ms"),
+    _lateness("work-1ms"),
 )
-
-# These do all the work of a refresh at once, so a part of the run costs the same per operation as
-# the whole. With 1M timers or more they are stopped after two refreshes per timer.
-EAGER_AND_SLOW = ("libuv", "libevent", "asio")
 
 
 def parse_count(text):
@@ -146,8 +156,8 @@ def _takes_part(contender, workload, timers, selection):
 def _arguments(contender, workload, timers, selection):
     if selection.tiny:
         return workload.tiny_arguments
-    if workload.name.startswith("refresh") and timers >= M and contender.name in EAGER_AND_SLOW:
-        return ("--operations", str(2 * timers))
+    if contender.name in EAGER_AND_SLOW:
+        return workload.shortened.get(timers, workload.arguments)
     return workload.arguments
 
 
