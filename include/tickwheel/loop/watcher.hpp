@@ -1,10 +1,9 @@
 #pragma once
 
-#include <tickwheel/core/detail/error.hpp>
+#include <tickwheel/core/detail/callable.hpp>
 
 #include <concepts>
 #include <memory>
-#include <stdexcept>
 #include <type_traits>
 #include <utility>
 
@@ -36,13 +35,7 @@ class ReadyHandler {
 template <class F>
 class ReadyHandlerFor final : public ReadyHandler {
  public:
-  explicit ReadyHandlerFor(F callable) : callable_(std::move(callable)) {
-    if constexpr (std::is_pointer_v<F> || requires { callable_.operator bool(); }) {
-      if (!callable_) {
-        fail<std::invalid_argument>("tickwheel: a watcher's callable is empty");
-      }
-    }
-  }
+  explicit ReadyHandlerFor(F callable) : callable_(std::move(callable)) { refuse_empty(callable_); }
 
   void operator()(Ready ready) override { static_cast<void>(callable_(ready)); }
 

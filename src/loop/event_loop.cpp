@@ -1,0 +1,202 @@
+#include <tickwheel/loop/event_loop.hpp>
+
+#include <tickwheel/core/detail/scope_exit.hpp>
+#include <tickwheel/core/detail/wheel_access.hpp>
+#include <tickwheel/loop/boot_time.hpp>
+
+#include <algorithm>
+#include <atomic>
+#include <stdexcept>
+#include <utility>
+
+#include "alarm.hpp"
+#include "callback_meter.hpp"
+#include "poller.hpp"
+#include "post_queue.hpp"
+#include "waker.hpp"
+
+namespace tickwheel {
+namespace {
+
+const LoopOptions& checked(const LoopOptions& options) {
+  if (options.spin < Duration::zero()) {
+    throw std::invalid_argument("tickwheel: a loop's spin must not be negative");
+  }
+  if (options.timer_budget == 0 || options.post_budget == 0) {
+    throw std::invalid_argument("tickwheel: a loop's budgets must be at least 1");
+  }
+  return options;
+}
+
+WheelOptions wheel_options(const LoopOptions& options) {
+  return {.resolution = options.resolution,
+          .clock = options.clock == LoopClock::boot ? Clock{boot_time} : Clock{steady_time}};
+}
+
+}  // namespace
+
+class EventLoop::Impl {
+ public:
+  Impl(Wheel& wheel, const LoopOptions& options)
+      : wheel_(wheel), options_(checked(options)), alarm_(wheel.clock()) {
+    poller_.wake_on(alarm_.fd());
+    poller_.wake_on(waker_.fd());
+  }
+
+  void run() {
+    if (running_.exchange(true)) {
+      throw std::logic_error("tickwheel: the loop is running already");
+    }
+    const detail::ScopeExit leave{[this] { running_.store(false); }};
+    while (!take_stop_request() && has_anything_to_wait_for()) {
+      do {
+        take_step();
+      } while (step_ != Step::poll);
+    }
+  }
+
+  void stop() noexcept {
+    waker_.notify([this] { stop_requested_.store(true); });
+  }
+
+  void post(Callback&& work) {
+    waker_.notify([&] { posts_.push(std::move(work)); });
+  }
+
+  // The destructor of a capture may post or schedule again.
+  void drop_work() {
+    do {
+      wheel_.clear();
+      for (std::size_t left = posts_.open_batch(); left != 0; --left) {
+        posts_.pop();
+      }
+    } while (!wheel_.empty() || !posts_.empty());
+  }
+
+  detail::Poller& poller() noexcept { return poller_; }
+  LoopStats& stats() noexcept { return stats_; }
+
+ private:
+  // The steps of a turn. An exception leaves the turn unfinished for the next run, so that a
+  // callback which always throws cannot keep the others from their share.
+  enum class Step { poll, watchers, timers, posts };
+
+  void take_step() {
+    switch (step_) {
+      case Step::poll:
+        poll();
+        step_ = Step::watchers;
+        break;
+      case Step::watchers:
+        run_watchers();  // keeps its own place in the batch
+        step_ = Step::timers;
+        break;
+      case Step::timers:
+        step_ = Step::posts;
+        run_timers();
+        break;
+      case Step::posts:
+        step_ = Step::poll;
+        run_posts();
+        break;
+    }
+  }
+
+  bool take_stop_request() noexcept {
+    return stop_requested_.load() && stop_requested_.exchange(false);
+  }
+
+  [[nodiscard]] bool has_anything_to_wait_for() const noexcept {
+    return poller_.is_watching() || !wheel_.empty() || !posts_.empty();
+  }
+
+  void poll() {
+    if (sleep()) {
+      ++stats_.wakeups;
+    } else {
+      poller_.poll();
+    }
+    polled_at_ = alarm_.now();
+  }
+
+  // Returns false at once if there is work, or the wheel is near enough to spin for. Spinning is
+  // thus a run of ordinary turns, which serve descriptors, posts and `stop` as ever.
+  bool sleep() {
+    if (!posts_.empty() || detail::WheelAccess::has_spare_memory(wheel_)) {
+      return false;
+    }
+    const TimePoint now = alarm_.now();
+    TimePoint until = wheel_.next_wakeup().value_or(detail::Alarm::never);
+    if (until != detail::Alarm::never) {
+      if (until <= now || until - now <= options_.spin) {
+        return false;
+      }
+      until -= options_.spin;
+    }
+    alarm_.ring_again_by(until, now);
+    return waker_.sleep_unless([this] { return stop_requested_.load() || !posts_.empty(); },
+                               [this] { poller_.wait(); });
+  }
+
+  void run_watchers() {
+    detail::CallbackMeter meter{stats_, alarm_, CallbackKind::watcher};
+    poller_.dispatch(meter);
+  }
+
+  // Only as far as the poll: what fell due while the watchers ran waits for the next one, which
+  // may bring the very data that a timeout is about.
+  void run_timers() {
+    detail::CallbackMeter meter{stats_, alarm_, CallbackKind::timer};
+    detail::WheelAccess::advance_to(
+        wheel_, polled_at_, options_.timer_budget,
+        [&meter](TimePoint deadline) noexcept { meter.begin_timer(deadline); });
+  }
+
+  void run_posts() {
+    detail::CallbackMeter meter{stats_, alarm_, CallbackKind::post};
+    for (auto left = std::min(posts_.open_batch(), options_.post_budget); left != 0; --left) {
+      meter.begin_callback();
+      posts_.pop()();
+    }
+  }
+
+  Wheel& wheel_;
+  const LoopOptions options_;
+  detail::Alarm alarm_;
+  detail::Poller poller_;
+  Step step_ = Step::poll;
+  TimePoint polled_at_;
+  LoopStats stats_;
+
+  // Shared with other threads.
+  std::atomic<bool> running_{false};
+  std::atomic<bool> stop_requested_{false};
+  detail::PostQueue posts_;
+  detail::Waker waker_;  // last: its destructor waits for the threads that still use the above
+};
+
+EventLoop::EventLoop() : EventLoop(LoopOptions{}) {}
+
+EventLoop::EventLoop(LoopOptions options)
+    : wheel_(wheel_options(options)), impl_(std::make_unique<Impl>(wheel_, options)) {}
+
+EventLoop::~EventLoop() { impl_->drop_work(); }
+
+void EventLoop::run() { impl_->run(); }
+
+void EventLoop::stop() noexcept { impl_->stop(); }
+
+void EventLoop::post(Callback work) {
+  if (!work) {
+    throw std::invalid_argument("tickwheel: the posted callable is empty");
+  }
+  impl_->post(std::move(work));
+}
+
+const LoopStats& EventLoop::stats() const noexcept { return impl_->stats(); }
+
+void EventLoop::reset_stats() noexcept { impl_->stats() = LoopStats{}; }
+
+detail::Poller& EventLoop::poller() noexcept { return impl_->poller(); }
+
+}  // namespace tickwheel
