@@ -12,8 +12,9 @@ LARGE = 10 * M
 # insight, they run only if --contender names them.
 SLOW = ("libuv*", "libevent*", "asio*", "folly*")
 
-# These put no work off, so a part of a long run costs the same per operation as the whole.
-EAGER_AND_SLOW = ("libuv", "libevent", "asio")
+# These move a timer at once, so a part of a long run costs about the same per operation as the
+# whole. They are stopped early where the whole would take seconds.
+EAGER_AND_SLOW = ("libuv", "libevent", "asio", "folly")
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,13 @@ def _operations(name, table, sizes, **options):
     return Workload(name, table, sizes, tiny_arguments=tiny, **options)
 
 
-def _scattered(name, kind):
+def _scattered(name, kind, *on_request):
     return kind(f"{name}-scattered", "Scattered in 256-byte owners", (M,),
-                on_request={0: (*SLOW, "priority_queue")})
+                on_request={0: (*SLOW, "priority_queue", *on_request)})
 
 
-def _longest_tick(scenario, figure="longest_us"):
-    return Workload(f"tick-{scenario}", "Longest tick", (M, LARGE), (figure,),
+def _longest_tick(scenario, figures=("longest_us",)):
+    return Workload(f"tick-{scenario}", "Longest tick", (M, LARGE), figures,
                     on_request={0: (*SLOW, "priority_queue")})
 
 
@@ -64,17 +65,17 @@ WORKLOADS = (
                 shortened={100 * K: _stop_after(300 * K), M: _stop_after(300 * K)}),
     Workload("refresh", "Refresh", (K, 100 * K, M, LARGE),
              shortened={M: _stop_after(M), LARGE: _stop_after(LARGE)},
-             on_request={M: ("libuv/lazy", "asio/lazy"), LARGE: (*SLOW, "priority_queue")}),
+             on_request={M: ("libuv/lazy", "asio/lazy", "priority_queue"), LARGE: SLOW}),
     Workload("lifecycle", "Lifecycle", (100 * K, M, LARGE), on_request={LARGE: SLOW}),
     _scattered("churn", _operations),
-    _scattered("refresh", Workload),
+    _scattered("refresh", Workload, "textbook"),
     _scattered("lifecycle", Workload),
     _operations("add-cancel-real", "Real clock", (100 * K,), arguments=_stop_after(300 * K)),
     _operations("churn-real", "Real clock", (100 * K,), arguments=_stop_after(300 * K)),
     _operations("refresh-real", "Real clock", (100 * K,), arguments=_stop_after(300 * K)),
     _longest_tick("spread"),
     _longest_tick("one-duration"),
-    _longest_tick("one-deadline", "longest_quiet_us"),
+    _longest_tick("one-deadline", ("longest_quiet_us", "longest_us")),
     _longest_tick("one-slot"),
     _longest_tick("all-touched"),
     Workload("wakeups", "Woken by next_wakeup(), 10 µs ticks, manual time", (K, 100 * K), _WAKEUPS),

@@ -58,14 +58,15 @@ def _legend_below(figure, columns):
 
 
 def speed_ups(report, baseline):
-    """Each workload at its largest size up to 1M."""
+    """Each workload at its largest size up to 1M, and add-cancel with no others waiting."""
     faces = ("timer", "ids")
     rows = {}
     for workload in ("add-cancel", "churn", "refresh", "burst", "periodic", "lifecycle"):
-        timers = max((size for size in report.sizes(workload) if size <= M), default=None)
+        largest = 0 if workload == "add-cancel" else M
+        timers = max((size for size in report.sizes(workload) if size <= largest), default=None)
         ratios = [report.speed_up(workload, timers, face, baseline) for face in faces]
         if all(ratios):
-            rows[f"{workload}\n{format_count(timers)} timers"] = ratios
+            rows[f"{workload}\n{format_count(timers)} timers" if timers else workload] = ratios
     if not rows:
         return None
     figure, (axes,) = _panels(1, 7.5, 3.2)
@@ -125,7 +126,7 @@ def longest_tick(report):
         axes.margins(x=0.1)
     shortest, longest = panels[0].get_xlim()
     panels[0].set_xlim(min(shortest, 1), longest * 30)  # room for the labels
-    panels[0].xaxis.set(major_locator=LogLocator(base=100), major_formatter=PLAIN_NUMBERS,
+    panels[0].xaxis.set(major_locator=LogLocator(base=100, numticks=9), major_formatter=PLAIN_NUMBERS,
                         minor_locator=NullLocator())
     panels[0].set_yticks(range(len(contenders)), map(_label, contenders))
     panels[0].invert_yaxis()
@@ -146,7 +147,7 @@ def lateness(report):
             axes.plot(late, percents, **_line_style(contender))
         axes.set_xscale("symlog", linthresh=10, linscale=0.5)
         axes.axvspan(-2_000, 0, color="#fbe9e7", zorder=0)
-        axes.text(-1_700, 100, "early", color="#c8372d", verticalalignment="top")
+        axes.text(-2, 104, "early", color="#c8372d", ha="right", va="top")
         axes.set(title=titles[workload], xlim=(-2_000, 5_000), xticks=(-100, 0, 10, 100, 1_000))
         axes.xaxis.set_major_formatter(PLAIN_NUMBERS)
         axes.grid()

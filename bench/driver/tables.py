@@ -6,8 +6,8 @@ from .catalog import WORKLOADS, format_count
 
 LABELS = {
     "ns_per_op": "ns/op",
-    "longest_us": "µs, longest",
-    "longest_quiet_us": "before firing",
+    "longest_us": "longest µs",
+    "longest_quiet_us": "longest µs before firing",
     "bytes_fresh": "bytes/timer, fresh",
     "bytes_churned": "bytes/timer, after churn",
     "kib_after_peak": "KiB held after the peak",

@@ -47,7 +47,7 @@ def _longest_tick(report):
     for workload in (each for each in WORKLOADS if each.name.startswith("tick-")):
         for timers in workload.sizes:
             for face in FACES:
-                yield from _speed_up(report, workload.name, timers, face, 1, workload.figures[0])
+                yield from _speed_up(report, workload.name, timers, face, 1, "longest_us")
 
 
 def _growth(report):
@@ -90,4 +90,5 @@ def render(report):
         return "This run has none of the cells that the targets name.\n"
     met = sum(verdict.met for verdict in verdicts)
     rows = [[*verdict[:-1], "met" if verdict.met else "MISSED"] for verdict in verdicts]
-    return markdown(f"Targets: {met} of {len(verdicts)} met", ["", "", "wanted", "measured", ""], rows)
+    header = ["target", "contender", "wanted", "measured", "verdict"]
+    return markdown(f"Targets: {met} of {len(verdicts)} met", header, rows)

@@ -35,6 +35,9 @@ struct Result {
 };
 
 inline Result cost_per_operation(std::int64_t nanoseconds, std::size_t operations) {
+  if (operations == 0) {
+    throw std::invalid_argument("this workload needs at least one timer");
+  }
   Result result;
   result.figures["ns_per_op"] = static_cast<double>(nanoseconds) / static_cast<double>(operations);
   return result;

@@ -39,11 +39,11 @@ struct Setup {
 /// time by 1 ms (a real clock moves by itself) and runs what is due.
 template <class C>
 concept Contender = std::constructible_from<C, const Setup&> &&
-    requires(C contender, std::size_t timer, Millis delay) {
-  contender.start(timer, delay);
-  contender.cancel(timer);
-  contender.tick();
-};
+                    requires(C contender, std::size_t timer, Millis delay) {
+                      contender.start(timer, delay);
+                      contender.cancel(timer);
+                      contender.tick();
+                    };
 
 /// `refresh` makes a timer due `delay` from now, scheduled or not. `delay` is the shared delay.
 template <class C>

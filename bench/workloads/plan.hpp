@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <random>
+#include <stdexcept>
 #include <utility>
 #include <vector>
 
@@ -22,6 +23,9 @@ class Random {
   explicit Random(Seed seed) : engine_(static_cast<std::uint32_t>(seed)) {}
 
   std::uint32_t below(std::size_t bound) {
+    if (bound == 0) {
+      throw std::invalid_argument("this workload needs at least one timer");
+    }
     return static_cast<std::uint32_t>(((engine_() >> 32U) * bound) >> 32U);
   }
 
