@@ -1,0 +1,10 @@
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  return()
+endif()
+
+find_package(CLI11 REQUIRED)
+
+add_executable(echo_server echo_server.cpp)
+target_link_libraries(echo_server PRIVATE tickwheel::tickwheel CLI11::CLI11)
+
+add_subdirectory(demo)

@@ -1,0 +1,8 @@
+#pragma once
+
+// A TCP server whose connections time out on a wheel. Linux only; link tickwheel::tickwheel.
+
+#include <tickwheel/loop.hpp>
+#include <tickwheel/net/connection.hpp>
+#include <tickwheel/net/endpoint.hpp>
+#include <tickwheel/net/tcp_server.hpp>

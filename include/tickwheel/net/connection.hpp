@@ -1,0 +1,132 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <stdexcept>
+#include <string_view>
+#include <utility>
+
+#include <tickwheel/core/detail/error.hpp>
+#include <tickwheel/net/endpoint.hpp>
+
+namespace tickwheel {
+
+class EventLoop;
+class Wheel;
+
+/// Why a connection ended.
+enum class CloseReason {
+  peer_closed,    ///< The peer finished sending, and all output was flushed.
+  closed,         ///< `close()` completed.
+  aborted,        ///< `abort()` was called.
+  idle,           ///< Nothing moved in either direction for `idle_timeout`.
+  close_timeout,  ///< A graceful close made no progress for `close_timeout`.
+  overflow,       ///< Output would have passed `max_buffered`, or there was no memory for it.
+  reset,          ///< The peer reset the connection.
+  network_error,  ///< The socket failed in another way, such as an unreachable peer.
+  exception,      ///< One of its handlers threw.
+  stopped,        ///< The server was stopped or destroyed.
+};
+
+/// The enumerator's name.
+std::string_view to_string(CloseReason reason) noexcept;
+
+/// What became of the bytes given to `Connection::send`.
+enum class SendResult {
+  ok,         ///< Taken.
+  congested,  ///< Taken, but the high-water mark is reached: wait for `on_drain`.
+  closed,     ///< Dropped: the connection is no longer open.
+};
+
+/// Names one connection of one server, on any thread, and is never reused. `ConnectionId{}` names
+/// none.
+enum class ConnectionId : std::uint64_t {};
+
+namespace detail {
+class TcpConnection;
+}
+
+/// An accepted connection. The server owns it: a reference is valid from `on_open` until
+/// `on_close` returns.
+///
+/// Every member is for the thread of the connection's loop; other threads go through
+/// `TcpServer::post`. No member calls a handler, so it is safe to send to or close connections
+/// while walking a container that `on_close` erases from.
+class Connection {
+ public:
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  /// Writes what the kernel takes now and buffers the rest. If `buffered() + bytes.size()` exceeds
+  /// `max_buffered`, it sends nothing and aborts the connection with `CloseReason::overflow`.
+  virtual SendResult send(std::string_view bytes) = 0;
+
+  /// Stops delivering input, flushes the output, sends FIN and waits for the peer's.
+  /// Post: `!is_open()`. Does nothing if that was already so.
+  virtual void close() = 0;
+
+  /// Drops the output and resets the connection, also during a graceful close.
+  /// Post: `!is_open()`.
+  virtual void abort() = 0;
+
+  /// True until a close has begun.
+  [[nodiscard]] virtual bool is_open() const noexcept = 0;
+
+  /// Bytes given to `send` that the kernel has not taken yet.
+  [[nodiscard]] virtual std::size_t buffered() const noexcept = 0;
+
+  /// The name by which other threads, and timers that may outlive it, reach this connection.
+  [[nodiscard]] virtual ConnectionId id() const noexcept = 0;
+
+  /// The remote address. Still known in `on_close`.
+  [[nodiscard]] virtual Endpoint peer() const = 0;
+
+  /// The loop that serves this connection.
+  [[nodiscard]] virtual EventLoop& loop() const noexcept = 0;
+
+  /// That loop's wheel.
+  [[nodiscard]] virtual Wheel& timers() const noexcept = 0;
+
+  /// Constructs the application's state for this connection, replacing any earlier one. It never
+  /// moves, so it can hold a `Timer`, and is destroyed on the loop's thread after `on_close`.
+  template <class State, class... Args>
+  State& emplace_state(Args&&... args) {
+    auto holder = std::make_unique<StateHolder<State>>(std::forward<Args>(args)...);
+    State& value = holder->value;
+    state_ = std::move(holder);
+    return value;
+  }
+
+  /// The state made by `emplace_state<State>`. Throws `std::logic_error` if there is none of that
+  /// type.
+  template <class State>
+  [[nodiscard]] State& state() {
+    auto* holder = dynamic_cast<StateHolder<State>*>(state_.get());
+    if (holder == nullptr) {
+      detail::fail<std::logic_error>("tickwheel: the connection holds no state of this type");
+    }
+    return holder->value;
+  }
+
+ private:
+  friend class detail::TcpConnection;
+
+  struct AnyState {
+    virtual ~AnyState() = default;
+  };
+
+  template <class State>
+  struct StateHolder final : AnyState {
+    template <class... Args>
+    explicit StateHolder(Args&&... args) : value(std::forward<Args>(args)...) {}
+    State value;
+  };
+
+  Connection() = default;
+  virtual ~Connection() = default;
+
+  std::unique_ptr<AnyState> state_;
+};
+
+}  // namespace tickwheel

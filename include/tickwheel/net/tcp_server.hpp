@@ -1,0 +1,105 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+#include <tickwheel/core/time.hpp>
+#include <tickwheel/loop/event_loop.hpp>
+#include <tickwheel/net/connection.hpp>
+#include <tickwheel/net/endpoint.hpp>
+
+namespace tickwheel {
+
+/// Where a server listens and how it treats its connections.
+struct ServerOptions {
+  /// A numeric address. "0.0.0.0" is every IPv4 interface and "::" every IPv6 one.
+  std::string host = "127.0.0.1";
+  /// 0 lets the system choose; `TcpServer::port()` tells which.
+  std::uint16_t port = 0;
+  /// A connection is closed when no byte has moved in either direction for this long. Positive;
+  /// `std::nullopt` means never.
+  std::optional<Delay> idle_timeout = std::chrono::seconds{60};
+  /// A graceful close is given up when the peer has taken no output for this long. Positive.
+  Delay close_timeout = std::chrono::seconds{10};
+  /// Once this many bytes of output are buffered, the connection is not read until all are
+  /// flushed. From 1 to `max_buffered`.
+  std::size_t high_water_mark = std::size_t{64} << 10;
+  /// The most output that one connection may buffer; see `Connection::send`.
+  std::size_t max_buffered = std::size_t{16} << 20;
+  /// 0 serves connections on the server's own loop. Up to 1,024 starts that many threads, each
+  /// with a loop and a wheel, and deals connections to them in turn.
+  std::size_t threads = 0;
+  /// The options of those threads' loops.
+  LoopOptions thread_loop{};
+};
+
+/// What a server calls. Any may be left empty.
+///
+/// A connection's handlers run on its loop's thread, so with `threads` above 1 they run
+/// concurrently for different connections. If one throws, that connection is aborted and the
+/// exception leaves through `run()` of the server's loop, which may then be called again.
+struct ServerHandlers {
+  /// First, once.
+  std::function<void(Connection&)> on_open{};
+  /// The next bytes of the stream, valid during the call only.
+  std::function<void(Connection&, std::string_view)> on_data{};
+  /// The output of a congested connection has all gone to the kernel.
+  std::function<void(Connection&)> on_drain{};
+  /// The peer has finished sending. With this handler the connection stays open for replies until
+  /// it is closed or idle; without it, a graceful close begins.
+  std::function<void(Connection&)> on_end{};
+  /// Last, exactly once for each connection that was opened.
+  std::function<void(Connection&, CloseReason)> on_close{};
+  /// Accepting failed, typically for lack of descriptors, and will be retried shortly. Runs on the
+  /// server's loop.
+  std::function<void(std::error_code)> on_accept_error{};
+};
+
+namespace detail {
+class Server;
+}
+
+/// A non-blocking TCP server. It accepts on the loop it is given, which must outlive it.
+class TcpServer {
+ public:
+  /// Listens at once. Call it on the loop's thread, or while the loop is not running.
+  /// Throws `std::invalid_argument` naming a bad option, or `std::system_error` naming the address
+  /// that it cannot listen on.
+  TcpServer(EventLoop& loop, ServerOptions options, ServerHandlers handlers);
+
+  /// Closes the remaining connections without waiting for peers, calls their `on_close` and joins
+  /// the threads; no handler starts afterwards. Has the constructor's thread rule, and may be
+  /// called from a handler that runs on the server's loop.
+  ~TcpServer();
+
+  TcpServer(const TcpServer&) = delete;
+  TcpServer& operator=(const TcpServer&) = delete;
+
+  /// Where it listens. Any thread.
+  [[nodiscard]] const Endpoint& endpoint() const noexcept;
+
+  /// The port it listens on. Any thread.
+  [[nodiscard]] std::uint16_t port() const noexcept { return endpoint().port; }
+
+  /// On the loop's next turn, stops listening and closes every connection gracefully. After the
+  /// last `on_close` the server no longer keeps `run()` from returning. Any thread, any number of
+  /// times.
+  void stop();
+
+  /// Queues `task` for the connection's own loop, which runs it like a handler if the connection
+  /// is then open, and drops it otherwise. One thread's tasks for a connection keep their order.
+  /// Any thread. Throws `std::invalid_argument` if `task` is empty.
+  void post(ConnectionId id, std::function<void(Connection&)> task);
+
+ private:
+  std::shared_ptr<detail::Server> server_;
+};
+
+}  // namespace tickwheel

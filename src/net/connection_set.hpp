@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <span>
+#include <unordered_map>
+
+#include <tickwheel/net/tcp_server.hpp>
+
+#include "net/socket.hpp"
+
+namespace tickwheel::detail {
+
+/// What all the loops of one server share. It never changes.
+struct ServerSetup {
+  EventLoop& home;  // the loop that accepts
+  ServerOptions options;
+  ServerHandlers handlers;
+
+  /// Makes an exception that has no caller to go to leave through `home.run()`. Any thread.
+  void rethrow_at_home(std::exception_ptr exception) const;
+};
+
+/// The connections that one loop serves; for that loop's thread only.
+///
+/// Each connection shares ownership of its set, so a handler that destroys the server does not
+/// pull itself or its input from under its feet. `drop_all` breaks the cycle.
+class ConnectionSet : public std::enable_shared_from_this<ConnectionSet> {
+ public:
+  ConnectionSet(EventLoop& loop, std::shared_ptr<const ServerSetup> setup);
+
+  void adopt(ConnectionId id, FileDescriptor socket, const SocketAddress& peer);
+
+  /// Runs `task` if that connection is open.
+  void visit(ConnectionId id, const std::function<void(Connection&)>& task);
+
+  /// Begins a graceful close of each connection, and calls `on_empty` as the last one ends.
+  void close_all(std::function<void()> on_empty = {});
+
+  /// Ends each connection now, `on_close` included.
+  void drop_all() noexcept;
+
+  /// Called by a connection just before its `on_close`.
+  void forget(ConnectionId id);
+
+  [[nodiscard]] EventLoop& loop() const noexcept { return loop_; }
+  [[nodiscard]] const ServerOptions& options() const noexcept { return setup_->options; }
+  [[nodiscard]] const ServerHandlers& handlers() const noexcept { return setup_->handlers; }
+
+  /// Input is handed on as it is read, so one buffer serves all.
+  [[nodiscard]] std::span<char> read_space() noexcept { return read_space_; }
+
+ private:
+  // A connection gets one read a turn, so this is also the most it can take from the others.
+  static constexpr std::size_t read_size = std::size_t{64} << 10;
+
+  void report_if_empty() const;
+
+  EventLoop& loop_;
+  std::shared_ptr<const ServerSetup> setup_;
+  std::unordered_map<ConnectionId, std::shared_ptr<TcpConnection>> connections_;
+  std::function<void()> on_empty_;
+  std::array<char, read_size> read_space_{};
+};
+
+}  // namespace tickwheel::detail

@@ -1,0 +1,142 @@
+#include "net/socket.hpp"
+
+#include <arpa/inet.h>
+#include <linux/sockios.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <limits>
+#include <stdexcept>
+#include <string>
+#include <system_error>
+
+namespace tickwheel {
+
+std::string to_string(const Endpoint& endpoint) {
+  const bool ipv6 = endpoint.host.find(':') != std::string::npos;
+  return (ipv6 ? '[' + endpoint.host + ']' : endpoint.host) + ':' + std::to_string(endpoint.port);
+}
+
+namespace detail {
+namespace {
+
+SocketAddress parse(const Endpoint& endpoint) {
+  const char* host = endpoint.host.c_str();
+  if (endpoint.host.find('\0') == std::string::npos) {
+    if (sockaddr_in v4{}; ::inet_pton(AF_INET, host, &v4.sin_addr) == 1) {
+      v4.sin_family = AF_INET;
+      v4.sin_port = htons(endpoint.port);
+      return {.v4 = v4};
+    }
+    if (sockaddr_in6 v6{}; ::inet_pton(AF_INET6, host, &v6.sin6_addr) == 1) {
+      v6.sin6_family = AF_INET6;
+      v6.sin6_port = htons(endpoint.port);
+      return {.v6 = v6};
+    }
+  }
+  throw std::invalid_argument(
+      "tickwheel: host must be a numeric IPv4 or IPv6 address, such as 127.0.0.1 or ::1, not \"" +
+      std::string{host} + '"');
+}
+
+bool switch_on(int socket, int level, int option) noexcept {
+  const int on = 1;
+  return ::setsockopt(socket, level, option, &on, sizeof on) == 0;
+}
+
+Transfer outcome(ssize_t result) noexcept {
+  return result < 0 ? Transfer{.error = errno}
+                    : Transfer{.bytes = static_cast<std::size_t>(result)};
+}
+
+}  // namespace
+
+Endpoint to_endpoint(const SocketAddress& address) {
+  std::array<char, INET6_ADDRSTRLEN> host{};
+  if (address.any.sa_family == AF_INET) {
+    ::inet_ntop(AF_INET, &address.v4.sin_addr, host.data(), host.size());
+    return {host.data(), ntohs(address.v4.sin_port)};
+  }
+  ::inet_ntop(AF_INET6, &address.v6.sin6_addr, host.data(), host.size());
+  return {host.data(), ntohs(address.v6.sin6_port)};
+}
+
+FileDescriptor listen_on(const Endpoint& endpoint) {
+  const auto require = [&](bool succeeded) {
+    if (!succeeded) {
+      const int error = errno;
+      throw std::system_error(error, std::generic_category(),
+                              "tickwheel: cannot listen on " + to_string(endpoint));
+    }
+  };
+  const SocketAddress address = parse(endpoint);
+  const bool ipv6 = address.any.sa_family == AF_INET6;
+  const int fd = ::socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  require(fd >= 0);
+  FileDescriptor listener{fd};
+  require(switch_on(fd, SOL_SOCKET, SO_REUSEADDR));  // a restart need not wait out TIME_WAIT
+  require(switch_on(fd, IPPROTO_TCP, TCP_NODELAY));  // accepted sockets inherit it
+  require(!ipv6 || switch_on(fd, IPPROTO_IPV6, IPV6_V6ONLY));  // else a sysctl would decide
+  require(::bind(fd, &address.any, ipv6 ? sizeof address.v6 : sizeof address.v4) == 0);
+  require(::listen(fd, std::numeric_limits<int>::max()) == 0);  // capped at net.core.somaxconn
+  return listener;
+}
+
+Endpoint local_endpoint(int socket) {
+  SocketAddress address{};
+  socklen_t size = sizeof address;
+  check_call(::getsockname(socket, &address.any, &size), "tickwheel: getsockname");
+  return to_endpoint(address);
+}
+
+bool Transfer::would_block() const noexcept { return error == EAGAIN || error == EINTR; }
+
+Transfer read_some(int socket, std::span<char> space) noexcept {
+  return outcome(::recv(socket, space.data(), space.size(), 0));
+}
+
+Transfer write_some(int socket, std::string_view bytes) noexcept {
+  return outcome(::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL));
+}
+
+bool is_writable(int socket) noexcept {
+  pollfd query{.fd = socket, .events = POLLOUT, .revents = 0};
+  return ::poll(&query, 1, 0) == 1;
+}
+
+int finish_writing(int socket) noexcept {
+  return ::shutdown(socket, SHUT_WR) == 0 ? 0 : take_error(socket);
+}
+
+void reset_on_close(int socket) noexcept {
+  const linger at_once{.l_onoff = 1, .l_linger = 0};
+  ::setsockopt(socket, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+}
+
+int take_error(int socket) noexcept {
+  int error = 0;
+  socklen_t size = sizeof error;
+  ::getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size);
+  return error != 0 ? error : ECONNRESET;
+}
+
+std::optional<Delivery> delivery(int socket) noexcept {
+  int queued = 0;
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  if (::ioctl(socket, SIOCOUTQ, &queued) != 0 ||
+      ::getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) != 0) {
+    return std::nullopt;
+  }
+  return Delivery{
+      static_cast<std::size_t>(queued),
+      std::chrono::milliseconds{std::max(info.tcpi_last_data_sent, info.tcpi_last_ack_recv)}};
+}
+
+}  // namespace detail
+}  // namespace tickwheel

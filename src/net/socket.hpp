@@ -1,0 +1,72 @@
+#pragma once
+
+// The socket system calls, behind types that say what happened. Nothing here blocks.
+
+#include <netinet/in.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include <tickwheel/core/time.hpp>
+#include <tickwheel/net/endpoint.hpp>
+
+#include "loop/file_descriptor.hpp"
+
+namespace tickwheel::detail {
+
+union SocketAddress {
+  sockaddr_in6 v6;  // first, so that `{}` zeroes the largest member
+  sockaddr_in v4;
+  sockaddr any;
+};
+
+Endpoint to_endpoint(const SocketAddress& address);
+
+/// Throws `std::invalid_argument` for a host that is no numeric address, else `std::system_error`.
+FileDescriptor listen_on(const Endpoint& endpoint);
+
+Endpoint local_endpoint(int socket);
+
+/// The outcome of one read or write. A read of no bytes and no error is the end of the stream.
+struct Transfer {
+  std::size_t bytes = 0;
+  int error = 0;
+
+  [[nodiscard]] bool would_block() const noexcept;
+  [[nodiscard]] bool failed() const noexcept { return error != 0 && !would_block(); }
+};
+
+Transfer read_some(int socket, std::span<char> space) noexcept;
+
+/// Never raises SIGPIPE.
+Transfer write_some(int socket, std::string_view bytes) noexcept;
+
+/// Whether epoll would report it writable, which takes more room than a write does.
+bool is_writable(int socket) noexcept;
+
+/// Sends FIN after what the kernel has queued. Returns 0 or the error.
+int finish_writing(int socket) noexcept;
+
+/// Makes closing the socket drop its queued output and send RST.
+void reset_on_close(int socket) noexcept;
+
+/// Takes the error that made the socket fail.
+int take_error(int socket) noexcept;
+
+/// How far the kernel has got with the bytes it was given.
+struct Delivery {
+  /// The kernel dates events in jiffies, which are at most this long.
+  static constexpr Duration precision = std::chrono::milliseconds{10};
+
+  std::size_t unacknowledged = 0;
+  /// For how long it has not both sent data and had an acknowledgement. Either alone proves
+  /// nothing: it resends to a dead peer, and a peer that never reads answers window probes.
+  Duration stalled_for{};
+};
+
+std::optional<Delivery> delivery(int socket) noexcept;
+
+}  // namespace tickwheel::detail

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include <tickwheel/loop/watcher.hpp>
+#include <tickwheel/net/connection.hpp>
+
+#include "net/connection_set.hpp"
+#include "net/output_buffer.hpp"
+#include "net/socket.hpp"
+
+namespace tickwheel::detail {
+
+/// One socket's life. Phases only go forward, and one embedded timer serves them all:
+///
+///     phase      input       output            the timer
+///     open       delivered   flushed           idle_timeout, refreshed by both directions
+///     closing    discarded   flushed, then FIN close_timeout, refreshed by output alone
+///     ended      the socket is closed          calls on_close on the next tick
+///     reported   on_close has been called      unscheduled
+///
+/// A closing connection keeps reading because closing a socket with unread input sends RST, which
+/// destroys the output still on its way.
+class TcpConnection final : public Connection, public std::enable_shared_from_this<TcpConnection> {
+ public:
+  TcpConnection(std::shared_ptr<ConnectionSet> set, ConnectionId id, FileDescriptor socket,
+                const SocketAddress& peer);
+
+  SendResult send(std::string_view bytes) override;
+  void close() override { begin_close(CloseReason::closed); }
+  void abort() override { reset(CloseReason::aborted); }
+  [[nodiscard]] bool is_open() const noexcept override { return phase_ == Phase::open; }
+  [[nodiscard]] std::size_t buffered() const noexcept override { return output_.size(); }
+  [[nodiscard]] ConnectionId id() const noexcept override { return id_; }
+  [[nodiscard]] Endpoint peer() const override { return to_endpoint(peer_); }
+  [[nodiscard]] EventLoop& loop() const noexcept override { return set_->loop(); }
+  [[nodiscard]] Wheel& timers() const noexcept override { return loop().timers(); }
+
+  /// Runs application code, if there is any and the connection is open.
+  void visit(const std::function<void(Connection&)>& handler);
+
+  void begin_close(CloseReason reason);
+
+  /// Ends the connection and calls `on_close` before returning.
+  void drop();
+
+ private:
+  enum class Phase : std::uint8_t { open, closing, ended, reported };
+
+  template <class Step>
+  void handle(Step step);
+  void on_ready(Ready ready);
+  void on_timer();
+
+  void read();
+  void on_end_of_input();
+  void flush();
+  std::size_t write(std::string_view bytes);
+  void finish_output();
+  void update_interest();
+
+  [[nodiscard]] std::optional<Delay> timeout() const noexcept;
+  void note_traffic();
+  void extend_if_kernel_progressed();
+
+  void fail(int error);
+  void reset(CloseReason reason);
+  void end(CloseReason reason);
+  void release_socket(CloseReason reason) noexcept;
+  void report();
+
+  [[nodiscard]] bool has_socket() const noexcept { return phase_ < Phase::ended; }
+  [[nodiscard]] bool wants_input() const noexcept {
+    return has_socket() && !input_ended_ && !congested_;
+  }
+
+  std::shared_ptr<ConnectionSet> set_;
+  Timer timer_;
+  TimePoint last_traffic_{};
+  Phase phase_ = Phase::open;
+  bool input_ended_ = false;
+  bool congested_ = false;                    // only while open, and with output buffered
+  CloseReason reason_ = CloseReason::closed;  // set on leaving `open`
+  FileDescriptor socket_;
+  Watcher watcher_;
+  OutputBuffer output_;
+  std::uint64_t written_ = 0;       // bytes ever given to the kernel
+  std::uint64_t acknowledged_ = 0;  // of those, what the peer had when the timer last ran
+  ConnectionId id_;
+  SocketAddress peer_;
+};
+
+}  // namespace tickwheel::detail

@@ -1,0 +1,171 @@
+#include <tickwheel/net/tcp_server.hpp>
+
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+#include "net/acceptor.hpp"
+#include "net/connection_set.hpp"
+#include "net/worker.hpp"
+
+namespace tickwheel {
+namespace {
+
+constexpr std::size_t max_threads = 1024;
+
+void require(bool holds, const std::string& rule) {
+  if (!holds) {
+    throw std::invalid_argument("tickwheel: " + rule);
+  }
+}
+
+void validate(const ServerOptions& options) {
+  require(!options.idle_timeout || options.idle_timeout->duration() > Duration::zero(),
+          "idle_timeout must be positive, or std::nullopt for none");
+  require(options.close_timeout.duration() > Duration::zero(), "close_timeout must be positive");
+  require(options.high_water_mark > 0, "high_water_mark must be positive");
+  require(options.high_water_mark <= options.max_buffered,
+          "high_water_mark (" + std::to_string(options.high_water_mark) +
+              ") must not exceed max_buffered (" + std::to_string(options.max_buffered) + ")");
+  require(options.threads <= max_threads, "threads must be at most " + std::to_string(max_threads) +
+                                              ", not " + std::to_string(options.threads));
+}
+
+}  // namespace
+
+namespace detail {
+
+/// Joins an acceptor to the loops that serve its connections. What it posts to its home loop may
+/// run after it is gone, and so holds it weakly.
+class Server : public std::enable_shared_from_this<Server> {
+ public:
+  explicit Server(ServerSetup setup)
+      : setup_{std::make_shared<const ServerSetup>(std::move(setup))},
+        awaiting_workers_{setup_->home.timers(), [] {}} {}
+
+  void start() {
+    const ServerOptions& options = setup_->options;
+    FileDescriptor listener = listen_on({options.host, options.port});
+    endpoint_ = local_endpoint(listener.get());
+    if (options.threads == 0) {
+      local_ = std::make_shared<ConnectionSet>(setup_->home, setup_);
+    }
+    for (; running_workers_ < options.threads; ++running_workers_) {
+      workers_.push_back(std::make_unique<Worker>(
+          setup_, [this] { at_home([](Server& server) { server.on_worker_exit(); }); }));
+    }
+    acceptor_ = std::make_shared<Acceptor>(
+        setup_->home, std::move(listener),
+        [this](FileDescriptor socket, const SocketAddress& peer) { deal(std::move(socket), peer); },
+        setup_->handlers.on_accept_error);
+  }
+
+  void stop() {
+    at_home([](Server& server) { server.close_gracefully(); });
+  }
+
+  void close_now() noexcept {
+    accepting_ = false;
+    acceptor_->close();
+    if (local_) {
+      local_->drop_all();
+    }
+    // All are joined before any is destroyed, as one's on_close may post to another.
+    for (const auto& worker : workers_) {
+      worker->join();
+    }
+  }
+
+  void post(ConnectionId id, std::function<void(Connection&)> task) {
+    auto visit = [id, task = std::move(task)](ConnectionSet& set) { set.visit(id, task); };
+    if (local_) {
+      at_home([visit = std::move(visit)](Server& server) { visit(*server.local_); });
+    } else {
+      worker_of(id).post(std::move(visit));
+    }
+  }
+
+  [[nodiscard]] const Endpoint& endpoint() const noexcept { return endpoint_; }
+
+ private:
+  template <class Task>
+  void at_home(Task task) {
+    setup_->home.post([weak = weak_from_this(), task = std::move(task)] {
+      if (const auto server = weak.lock()) {
+        task(*server);
+      }
+    });
+  }
+
+  Worker& worker_of(ConnectionId id) {
+    return *workers_[static_cast<std::uint64_t>(id) % workers_.size()];
+  }
+
+  void deal(FileDescriptor socket, const SocketAddress& peer) {
+    const ConnectionId id{++accepted_};
+    if (local_) {
+      local_->adopt(id, std::move(socket), peer);
+    } else {
+      worker_of(id).post([id, socket = std::move(socket), peer](ConnectionSet& set) mutable {
+        set.adopt(id, std::move(socket), peer);
+      });
+    }
+  }
+
+  void close_gracefully() {
+    if (!std::exchange(accepting_, false)) {
+      return;
+    }
+    acceptor_->close();
+    if (local_) {
+      local_->close_all();
+      return;
+    }
+    awaiting_workers_.start(Duration::max());
+    for (const auto& worker : workers_) {
+      worker->stop();
+    }
+  }
+
+  void on_worker_exit() {
+    if (--running_workers_ == 0) {
+      awaiting_workers_.cancel();
+    }
+  }
+
+  // These four do not change after start(), so any thread may read them.
+  std::shared_ptr<const ServerSetup> setup_;
+  Endpoint endpoint_;
+  std::shared_ptr<ConnectionSet> local_;  // null exactly if there are workers
+  std::vector<std::unique_ptr<Worker>> workers_;
+
+  std::shared_ptr<Acceptor> acceptor_;
+  Timer awaiting_workers_;  // never due; it keeps the home loop running while they close
+  std::size_t running_workers_ = 0;
+  std::uint64_t accepted_ = 0;
+  bool accepting_ = true;
+};
+
+}  // namespace detail
+
+TcpServer::TcpServer(EventLoop& loop, ServerOptions options, ServerHandlers handlers) {
+  validate(options);
+  server_ = std::make_shared<detail::Server>(
+      detail::ServerSetup{loop, std::move(options), std::move(handlers)});
+  server_->start();
+}
+
+TcpServer::~TcpServer() { server_->close_now(); }
+
+const Endpoint& TcpServer::endpoint() const noexcept { return server_->endpoint(); }
+
+void TcpServer::stop() { server_->stop(); }
+
+void TcpServer::post(ConnectionId id, std::function<void(Connection&)> task) {
+  if (!task) {
+    throw std::invalid_argument("tickwheel: TcpServer::post needs a task");
+  }
+  server_->post(id, std::move(task));
+}
+
+}  // namespace tickwheel

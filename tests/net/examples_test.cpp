@@ -1,0 +1,158 @@
+// The echo_server program as a user runs it, and the demo at a small size.
+
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdio>
+#include <string>
+
+#include "demo/run.hpp"
+#include "net/client.hpp"
+
+namespace tickwheel::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A shell command whose output, errors included, can be read.
+class Command {
+ public:
+  explicit Command(const std::string& line)
+      : output_{::popen(("echo $$; exec 2>&1; " + line).c_str(), "r")},
+        pid_{std::stoi(read_line())} {}
+  Command(const Command&) = delete;
+  Command& operator=(const Command&) = delete;
+  ~Command() {
+    if (output_ != nullptr) {
+      signal(SIGKILL);
+      wait();
+    }
+  }
+
+  std::string read_line() {
+    std::array<char, 512> line{};
+    return std::fgets(line.data(), line.size(), output_) != nullptr ? line.data() : "";
+  }
+
+  void signal(int number) const { ::kill(pid_, number); }
+
+  /// The exit code, or -1 if a signal ended it.
+  int wait() {
+    const int status = ::pclose(std::exchange(output_, nullptr));
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  }
+
+ private:
+  std::FILE* output_;
+  pid_t pid_;
+};
+
+Command echo_server(const std::string& arguments) {
+  return Command{"exec '" ECHO_SERVER "' " + arguments};
+}
+
+std::uint16_t announced_port(Command& server) {
+  const std::string line = server.read_line();
+  EXPECT_TRUE(line.starts_with("listening on 127.0.0.1:")) << line;
+  return static_cast<std::uint16_t>(std::stoi(line.substr(line.rfind(':') + 1)));
+}
+
+TEST(EchoServer, AnswersNetcatAndExitsCleanlyOnSigint) {
+  Command server = echo_server("--port 0");
+  Command netcat{"printf hi | nc -N 127.0.0.1 " + std::to_string(announced_port(server))};
+  EXPECT_EQ(netcat.read_line(), "hi");
+  EXPECT_EQ(netcat.wait(), 0);
+  EXPECT_TRUE(server.read_line().ends_with(" ended: peer_closed\n"));
+  server.signal(SIGINT);
+  EXPECT_EQ(server.wait(), 0);
+}
+
+TEST(EchoServer, DropsASilentClient) {
+  Command server = echo_server("--idle-ms 100");
+  const std::uint16_t port = announced_port(server);
+  const TimePoint began = steady_time();
+  Client client{port};
+  EXPECT_EQ(client.wait_for_end(), Client::Input::finished);
+  EXPECT_GE(steady_time() - began, 100ms);
+  EXPECT_EQ(server.read_line(), "127.0.0.1:" + std::to_string(client.port()) + " ended: idle\n");
+}
+
+TEST(EchoServer, WithThreadsClosesItsClientsOnSigterm) {
+  Command server = echo_server("--threads 2");
+  Client client{announced_port(server)};
+  client.send("x");
+  EXPECT_EQ(client.wait_for_bytes(1), "x");
+  server.signal(SIGTERM);
+  EXPECT_EQ(client.wait_for_end(), Client::Input::finished);
+  EXPECT_TRUE(server.read_line().ends_with(" ended: stopped\n"));
+  EXPECT_EQ(server.wait(), 0);
+}
+
+TEST(EchoServer, NamesWhatIsWrongWithItsArguments) {
+  Command first = echo_server("");
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"--port 65536", "--port"},
+      {"--port -1", "--port"},
+      {"--idle-ms 0", "--idle-ms"},
+      {"--idle-ms -5", "--idle-ms"},
+      {"--threads -1", "--threads"},
+      {"--host nowhere", "\"nowhere\""},
+      {"--port " + std::to_string(announced_port(first)), "already in use"}};
+  for (const auto& [arguments, mention] : cases) {
+    Command server = echo_server(arguments);
+    const std::string complaint = server.read_line();
+    ASSERT_NE(complaint.find(mention), std::string::npos) << arguments << ": " << complaint;
+    EXPECT_GT(server.wait(), 0) << arguments;
+  }
+}
+
+constexpr demo::Plan small{.connections = 100, .timers = 10'000, .idle = 600ms, .length = 1500ms};
+
+TEST(Demo, PassesAndLeavesNoChild) {
+  const demo::Report report = demo::run(small, small.idle);
+  demo::print(report);
+  ASSERT_TRUE(report.passed());
+  EXPECT_EQ(report.timers.fired, small.timers);
+  const demo::ClientResults& clients = *report.clients;
+  EXPECT_EQ(clients.idle_closed + clients.live_kept + clients.starved, small.connections);
+  EXPECT_GE(clients.idle_closed + clients.starved, small.connections / 2);
+  EXPECT_EQ(::waitpid(-1, nullptr, WNOHANG), -1);
+}
+
+TEST(Demo, FailsWhenTheServerClosesTooSoon) {
+  const demo::Report report =
+      demo::run({.connections = 20, .timers = 0, .idle = 600ms, .length = 1200ms}, 20ms);
+  EXPECT_FALSE(report.passed());
+  EXPECT_GT(report.clients.value().live_closed, 0U);
+}
+
+TEST(Demo, FailsWhenTheServerNeverCloses) {
+  const demo::Report report = demo::run(
+      {.connections = 20, .timers = 0, .idle = 100ms, .length = 200ms, .patience = 1s}, {});
+  EXPECT_FALSE(report.passed());
+  if (report.clients) {  // a stalled machine may not let them report within this little patience
+    EXPECT_GT(report.clients->idle_left_open + (20 - report.clients->connected), 0U);
+  }
+}
+
+TEST(Demo, FailsWhenTimersAreEarlyOrLost) {
+  Wheel hasty{{.clock = manual_time}};
+  demo::TimerLoad load{hasty, {.timers = 100, .length = 4h}};
+  const std::size_t ran = hasty.advance_by(2h);
+  const demo::TimerResults results = load.results();
+  ASSERT_TRUE(ran > 0 && ran < 100);
+  EXPECT_EQ(results.early, ran);
+  EXPECT_EQ(results.lost, 100 - ran);
+
+  const auto passes = [](demo::TimerResults timers) {
+    return demo::Report{{.connections = 0}, demo::ClientResults{}, timers}.passed();
+  };
+  EXPECT_TRUE(passes({}));
+  EXPECT_FALSE(passes({.early = 1}));
+  EXPECT_FALSE(passes({.repeated = 1}));
+  EXPECT_FALSE(passes({.lost = 1}));
+}
+
+}  // namespace
+}  // namespace tickwheel::test

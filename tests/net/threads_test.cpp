@@ -1,0 +1,189 @@
+// One loop per thread.
+
+#include <algorithm>
+#include <list>
+#include <map>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "net/server_fixture.hpp"
+
+namespace tickwheel::test {
+namespace {
+
+// Who is connected, and why the others left. Any thread.
+class Room {
+ public:
+  ServerHandlers keep(ServerHandlers handlers) {
+    handlers.on_open = [this](Connection& connection) {
+      connection.emplace_state<std::thread::id>(std::this_thread::get_id());
+      const std::scoped_lock lock{mutex_};
+      members_.insert(connection.id());
+    };
+    handlers.on_close = [this, then = handlers.on_close](Connection& connection, CloseReason why) {
+      EXPECT_EQ(connection.state<std::thread::id>(), std::this_thread::get_id());
+      if (then) {
+        then(connection, why);
+      }
+      const std::scoped_lock lock{mutex_};
+      EXPECT_EQ(members_.erase(connection.id()), 1U);
+      reasons_.push_back(why);
+    };
+    return handlers;
+  }
+
+  std::set<ConnectionId> members() {
+    const std::scoped_lock lock{mutex_};
+    return members_;
+  }
+
+  Reasons reasons() {
+    const std::scoped_lock lock{mutex_};
+    return reasons_;
+  }
+
+  void broadcast(TcpServer& server, std::string_view bytes) {
+    for (const ConnectionId id : members()) {
+      server.post(id, [text = std::string{bytes}](Connection& member) { member.send(text); });
+    }
+  }
+
+ private:
+  std::mutex mutex_;
+  std::set<ConnectionId> members_;
+  Reasons reasons_;
+};
+
+class Threads : public ::testing::Test {
+ protected:
+  void connect(const TcpServer& server, std::size_t count) {
+    while (clients.size() < count) {
+      clients.emplace_back(server.port());
+    }
+    run_until(loop, [&] { return room.members().size() + room.reasons().size() == count; });
+  }
+
+  EventLoop loop;
+  Room room;
+  std::list<Client> clients;
+};
+
+TEST_F(Threads, EachHasItsOwnWheelAndAnEqualShare) {
+  std::mutex mutex;
+  std::map<std::pair<std::thread::id, Wheel*>, int> served;
+  const TcpServer server{loop,
+                         {.threads = 3},
+                         room.keep({.on_data = [&](Connection& connection, std::string_view bytes) {
+                           const std::scoped_lock lock{mutex};
+                           ++served[{std::this_thread::get_id(), &connection.timers()}];
+                           connection.send(bytes);
+                         }})};
+  connect(server, 12);
+  for (Client& client : clients) {
+    client.send("x");
+    EXPECT_EQ(client.wait_for_bytes(1), "x");
+  }
+  const std::scoped_lock lock{mutex};
+  std::set<std::thread::id> threads{std::this_thread::get_id()};
+  std::set<Wheel*> wheels{&loop.timers()};
+  for (const auto& [place, count] : served) {
+    EXPECT_TRUE(threads.insert(place.first).second);
+    EXPECT_TRUE(wheels.insert(place.second).second);
+    EXPECT_EQ(count, 4);
+  }
+}
+
+TEST_F(Threads, EachTimesOutItsOwnConnections) {
+  const TcpServer server{loop, {.idle_timeout = 30ms, .threads = 2}, room.keep({})};
+  const TimePoint began = steady_time();
+  connect(server, 6);
+  for (Client& client : clients) {
+    EXPECT_EQ(client.wait_for_end(), Client::Input::finished);
+    EXPECT_GE(steady_time() - began, 30ms);
+  }
+  run_until(loop, [&] { return room.members().empty(); });
+  EXPECT_EQ(room.reasons(), Reasons(6, CloseReason::idle));
+}
+
+TEST_F(Threads, AChatReachesEveryMemberInEachSendersOrder) {
+  TcpServer server{
+      loop, {.threads = 3}, room.keep({.on_data = [&](Connection&, std::string_view bytes) {
+        room.broadcast(server, bytes);
+      }})};
+  connect(server, 5);
+  const std::string digits = "0123456789";
+  const std::string letters = "abcdefghij";
+  for (std::size_t index = 0; index < digits.size(); ++index) {
+    clients.front().send(digits.substr(index, 1));
+    clients.back().send(letters.substr(index, 1));
+  }
+  for (Client& client : clients) {
+    std::string heard = client.wait_for_bytes(20);
+    std::stable_partition(heard.begin(), heard.end(), [](char each) { return each <= '9'; });
+    EXPECT_EQ(heard, digits + letters);
+  }
+}
+
+TEST_F(Threads, StopFromAHandlerMakesRunReturnAfterTheLastOnClose) {
+  TcpServer server{loop,
+                   {.close_timeout = 1min, .threads = 3},
+                   room.keep({.on_data = [&](Connection&, std::string_view) { server.stop(); }})};
+  connect(server, 2);  // one thread has none
+  const std::jthread peers{[&] {
+    clients.front().send("stop");
+    for (Client& client : clients) {
+      EXPECT_EQ(client.wait_for_end(), Client::Input::finished);
+      client.close();
+    }
+  }};
+  loop.run();
+  EXPECT_EQ(room.reasons(), Reasons(2, CloseReason::stopped));
+}
+
+TEST_F(Threads, AnExceptionLeavesThroughTheServersLoopAndTheThreadGoesOn) {
+  const TcpServer server{loop,
+                         {.threads = 1},
+                         room.keep({.on_data = [](Connection& connection, std::string_view bytes) {
+                           if (bytes == "!") {
+                             throw std::range_error("from a thread");
+                           }
+                           connection.send(bytes);
+                         }})};
+  connect(server, 2);
+  clients.front().send("!");
+  EXPECT_THROW(loop.run(), std::range_error);
+  clients.back().send("x");
+  EXPECT_EQ(clients.back().wait_for_bytes(1), "x");
+  run_until(loop, [&] { return !room.reasons().empty(); });
+  EXPECT_EQ(room.reasons(), Reasons{CloseReason::exception});
+}
+
+TEST_F(Threads, DestructionAmidTrafficAndPostsClosesEachConnectionOnce) {
+  for (int round = 1; round <= 10; ++round) {
+    clients.clear();
+    const std::size_t closed_before = room.reasons().size();
+    {
+      TcpServer server{
+          loop,
+          {.threads = 3},
+          room.keep(
+              {.on_data = [&](Connection&,
+                              std::string_view bytes) { room.broadcast(server, bytes); },
+               .on_close = [&](Connection&, CloseReason) { room.broadcast(server, "left"); }})};
+      while (clients.size() < 6) {
+        clients.emplace_back(server.port());
+      }
+      run_until(loop, [&] { return room.members().size() == 6; });
+      for (const Client& client : clients) {
+        client.send("hello");
+      }
+    }
+    EXPECT_TRUE(room.members().empty());
+    EXPECT_EQ(room.reasons().size(), closed_before + 6);
+  }
+  loop.run();  // what the threads posted here finds the servers gone
+}
+
+}  // namespace
+}  // namespace tickwheel::test
