@@ -1,6 +1,5 @@
 // One loop per thread.
 
-#include <algorithm>
 #include <list>
 #include <map>
 #include <mutex>
@@ -119,9 +118,13 @@ TEST_F(Threads, AChatReachesEveryMemberInEachSendersOrder) {
     clients.back().send(letters.substr(index, 1));
   }
   for (Client& client : clients) {
-    std::string heard = client.wait_for_bytes(20);
-    std::stable_partition(heard.begin(), heard.end(), [](char each) { return each <= '9'; });
-    EXPECT_EQ(heard, digits + letters);
+    std::string digits_heard;
+    std::string letters_heard;
+    for (const char each : client.wait_for_bytes(20)) {
+      (each <= '9' ? digits_heard : letters_heard) += each;
+    }
+    EXPECT_EQ(digits_heard, digits);
+    EXPECT_EQ(letters_heard, letters);
   }
 }
 
