@@ -18,7 +18,7 @@
 namespace tickwheel {
 namespace {
 
-const LoopOptions& checked(const LoopOptions& options) {
+LoopOptions checked(const LoopOptions& options) {
   if (options.spin < Duration::zero()) {
     throw std::invalid_argument("tickwheel: a loop's spin must not be negative");
   }

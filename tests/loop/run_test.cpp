@@ -371,6 +371,29 @@ TEST(LoopSignals, InterruptionsNeitherEndRunNorHurryATimer) {
   runner.join();
 }
 
+TEST(LoopSignals, DataThatArrivesDuringASlowHandlerComesBeforeItsTimeout) {
+  EventLoop loop{{.resolution = 1ms}};
+  const SocketPair pair;
+  const TimePoint deadline = steady_time() + 20ms;
+  std::atomic<bool> fed_in_time{false};
+  const SignalHandler handler{[&] {
+    pair.feed();
+    fed_in_time = steady_time() < deadline;
+    std::this_thread::sleep_until(deadline + 2ms);
+  }};
+  Timer timeout{loop.timers(), [&] { EXPECT_FALSE(fed_in_time); }};
+  timeout.start_at(deadline);
+  const Watcher reader{loop, pair.fd(), Interest::read, [&](Ready) {
+                         timeout.cancel();
+                         loop.stop();
+                       }};
+  const std::jthread sender{[target = pthread_self()] {
+    block_for(3ms);
+    pthread_kill(target, SIGUSR1);
+  }};
+  loop.run();
+}
+
 TEST(LoopSignals, AHandlerMayStopTheLoopFromItsOwnThreadOrAnother) {
   for (const bool on_the_loops_thread : {true, false}) {
     EventLoop loop;

@@ -1,8 +1,11 @@
 // Timers on the real clock, under EventLoop and under TimerFd, and what the loop reports of them.
 
+#include <tickwheel/core/detail/wheel_access.hpp>
+
 #include <gtest/gtest.h>
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <sys/timerfd.h>
 
 #include <algorithm>
@@ -111,6 +114,21 @@ TEST(LoopTimers, TrafficThatPostponesOrReplacesTimersDoesNotSetTheTimerfd) {
   EXPECT_EQ(timerfd_settime_calls() - before, 1U);
 }
 
+// The loop has decided to sleep but not yet said so, and therefore nobody will wake it.
+TEST(LoopTimers, APostOrStopWhileTheTimerfdIsBeingSetIsNotSleptOver) {
+  EventLoop loop;
+  loop.timers().schedule_after(2s, [] {});
+  during_next_timerfd_settime([&] { loop.stop(); });
+  loop.run();
+  EXPECT_EQ(loop.stats().wakeups, 0U);
+
+  EventLoop other;
+  other.timers().schedule_after(2s, [] {});
+  during_next_timerfd_settime([&] { other.post([&] { other.timers().clear(); }); });
+  other.run();
+  EXPECT_EQ(other.stats().wakeups, 0U);
+}
+
 TEST(LoopTimers, ExtremeDeadlinesNeitherOverflowNorSpin) {
   EventLoop loop{{.spin = 1us}};
   const auto never = [] { ADD_FAILURE(); };
@@ -174,6 +192,43 @@ TEST(LoopTimers, TenThousandDueAtOnceLeaveDescriptorsServed) {
   loop.run();
   EXPECT_EQ(ran, 10'000);
   EXPECT_EQ(longest_row, 100);
+}
+
+TEST(LoopTimers, TheMemoryOfABurstGoesBackBeforeTheLoopSleeps) {
+  EventLoop loop;
+  const TimePoint due = steady_time();
+  for (int timer = 0; timer < 100'000; ++timer) {
+    loop.timers().schedule_at(due, [] {});
+  }
+  const std::size_t peak = loop.timers().stats().bytes;
+  Timer look{loop.timers(), [&] {
+               if (loop.stats().wakeups < 3) {
+                 look.start(5ms);
+               }
+             }};
+  look.start(5ms);
+  loop.run();
+  EXPECT_FALSE(detail::WheelAccess::has_spare_memory(loop.timers()));
+  EXPECT_LT(loop.timers().stats().bytes, peak);
+}
+
+TEST(LoopTimers, RunningOutOfDescriptorsIsAnErrorAndLeaksNone) {
+  // UBSan needs a pipe the first time that it checks a type, so let it meet these while it can.
+  EXPECT_THROW(detail::throw_errno("rehearsal"), std::system_error);
+  const auto lowest_free = [] { return SocketPair{}.fd(); };
+  const int first = lowest_free();
+  rlimit normal{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &normal), 0);
+  for (rlim_t allowed = 0; allowed < 3; ++allowed) {
+    const rlimit tight{static_cast<rlim_t>(first) + allowed, normal.rlim_max};
+    ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &tight), 0);
+    const auto open_loop = [&] {
+      const detail::ScopeExit lift{[&] { setrlimit(RLIMIT_NOFILE, &normal); }};
+      const EventLoop loop;
+    };
+    EXPECT_THROW(open_loop(), std::system_error);
+    EXPECT_EQ(lowest_free(), first);
+  }
 }
 
 TEST(LoopStats, LatenessCountsFromTheDeadline) {
