@@ -43,6 +43,7 @@ endfunction()
 
 bench_contender(timer tickwheel::core)
 bench_contender(ids tickwheel::core)
+bench_contender(event_loop tickwheel::tickwheel)
 bench_contender(libev bench_virtual_clock ${LIBEV_LIBRARY})
 bench_contender(libuv bench_virtual_clock ${LIBUV_LIBRARY})
 bench_contender(libevent bench_virtual_clock ${LIBEVENT_CORE_LIBRARY})
