@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <fstream>
 #include <optional>
 #include <vector>
 
@@ -14,8 +15,12 @@
 namespace demo {
 namespace {
 
-// Below the shortest common accept queue, whose overflow would stall connect() for a second.
-constexpr std::size_t max_unaccepted = 100;
+// Overflowing the server's accept queue would stall connect() for a second.
+std::size_t max_unaccepted() {
+  std::size_t queue = 0;
+  std::ifstream{"/proc/sys/net/core/somaxconn"} >> queue;
+  return std::clamp<std::size_t>(queue, 128, 1024);
+}
 
 constexpr int messages_per_timeout = 3;
 
@@ -30,7 +35,8 @@ struct Client {
   char message = 0;
   bool awaits_echo = false;
 
-  [[nodiscard]] int fd() const { return socket ? socket->get() : -1; }
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only an open client sends or receives
+  [[nodiscard]] int fd() const { return socket.value().get(); }
   [[nodiscard]] bool falls_silent() const { return silent_from != TimePoint::max(); }
 };
 
@@ -40,7 +46,7 @@ class Crowd {
       : plan_{plan}, port_{port}, board_{board}, clients_(plan.connections) {}
 
   void run() {
-    const TimePoint give_up = started_ + plan_.length + plan_.patience;
+    TimePoint give_up = Clock::now() + plan_.patience;
     const auto in_time = [&] { return Clock::now() < give_up; };
     while (results_.connected < clients_.size() && in_time()) {
       connect_some();
@@ -48,6 +54,7 @@ class Crowd {
       listen();
     }
     const TimePoint end = assign_silences();
+    give_up = end + plan_.patience;
     while ((Clock::now() < end || silent_open_ > 0) && in_time()) {
       speak();
       listen();
@@ -61,7 +68,7 @@ class Crowd {
 
  private:
   void connect_some() {
-    const std::size_t limit = std::min(clients_.size(), board_.accepted + max_unaccepted);
+    const std::size_t limit = std::min(clients_.size(), board_.accepted + max_unaccepted_);
     for (; results_.connected < limit; ++results_.connected) {
       connect(clients_[results_.connected]);
     }
@@ -183,9 +190,9 @@ class Crowd {
   std::uint16_t port_;
   Board& board_;
   std::vector<Client> clients_;
+  std::size_t max_unaccepted_ = max_unaccepted();
   Descriptor epoll_{check(::epoll_create1(0), "epoll_create1")};
-  TimePoint started_ = Clock::now();
-  TimePoint next_turn_ = started_;
+  TimePoint next_turn_ = Clock::now();
   std::size_t turns_ = 0;
   std::size_t awaited_echoes_ = 0;
   std::size_t silent_open_ = 0;  // open clients that are, or will be, silent

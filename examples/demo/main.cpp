@@ -39,7 +39,7 @@ int main(int argc, char** /*argv*/) try {
     plan.connections = possible;
   }
   // Should the loop itself hang, SIGALRM ends this process, and the clients with it.
-  ::alarm(static_cast<unsigned>(demo::seconds(plan.length + 2 * plan.patience)));
+  ::alarm(static_cast<unsigned>(demo::seconds(plan.length + 3 * plan.patience)));
 
   const demo::Report report = demo::run(plan, plan.idle);
   demo::print(report);

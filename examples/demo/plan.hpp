@@ -18,7 +18,7 @@ struct Plan {
   Duration idle = std::chrono::seconds{3};
   /// The last timeout falls due after this long. At least twice `idle`.
   Duration length = std::chrono::seconds{12};
-  /// What has not happened this long after `length` counts as never happening.
+  /// How long connecting may take, and how late anything may be before it counts as missing.
   Duration patience = std::chrono::seconds{20};
 };
 

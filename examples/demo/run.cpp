@@ -20,6 +20,9 @@ using tickwheel::Connection;
 // A timer falls due every 9 us or so. With the default tick of 10 us the loop would hardly sleep.
 constexpr Duration resolution = 100us;
 
+// On a starved machine one turn serves thousands of sockets; the timers must keep pace with that.
+constexpr std::size_t timer_budget = 65'536;
+
 Duration to_duration(timeval time) {
   return std::chrono::seconds{time.tv_sec} + std::chrono::microseconds{time.tv_usec};
 }
@@ -84,8 +87,9 @@ class Run {
   void look() {
     const Duration elapsed = Clock::now() - started_;
     // The clients give up first, so that their account of a failure is heard.
-    const bool over = (clients_.has_exited() && timers_.waiting() == 0) ||
-                      elapsed > plan_.length + plan_.patience * 3 / 2;
+    const bool timers_over = timers_.waiting() == 0 || elapsed > plan_.length + plan_.patience;
+    const bool over =
+        (clients_.has_exited() && timers_over) || elapsed > plan_.length + plan_.patience * 5 / 2;
     if (elapsed >= next_line_ || over) {
       next_line_ = std::chrono::floor<std::chrono::seconds>(elapsed) + 1s;
       std::printf("%5.1f s %11s %13s %11s %16s %14s\n", seconds(elapsed), grouped(open_).c_str(),
@@ -104,7 +108,7 @@ class Run {
   Duration next_line_ = 1s;
   std::size_t open_ = 0;
   std::size_t most_open_ = 0;
-  tickwheel::EventLoop loop_{{.resolution = resolution}};
+  tickwheel::EventLoop loop_{{.resolution = resolution, .timer_budget = timer_budget}};
   tickwheel::TcpServer server_;
   ClientProcess clients_;  // forked before the timers take their memory
   TimerLoad timers_;

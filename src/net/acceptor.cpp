@@ -9,8 +9,9 @@
 namespace tickwheel::detail {
 namespace {
 
-// A flood of newcomers gets this many accepts, then the established connections get a turn.
-constexpr int accepts_per_turn = 32;
+// A flood of newcomers gets this many accepts, then the established connections get a turn. A turn
+// may serve thousands of those, so with much less it is the newcomers that starve.
+constexpr int accepts_per_turn = 256;
 
 constexpr std::chrono::milliseconds retry_delay{50};
 

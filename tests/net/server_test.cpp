@@ -119,12 +119,12 @@ TEST_F(Accepting, AQueueOfNewcomersDoesNotHoldUpAnEstablishedConnection) {
   const Client established{server->port()};
   run_until_open();
   std::list<Client> newcomers;
-  for (int count = 0; count < 100; ++count) {
+  for (int count = 0; count < 300; ++count) {
     newcomers.emplace_back(server->port());
   }
   established.send("me too");
-  run_until([&] { return open.size() == 101 && open_when_served > 0; });
-  EXPECT_LT(open_when_served, 101U);
+  run_until([&] { return open.size() == 301 && open_when_served > 0; });
+  EXPECT_LT(open_when_served, 301U);
 }
 
 TEST_F(Accepting, SurvivesAClientThatResetWhileQueued) {

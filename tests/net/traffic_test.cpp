@@ -135,7 +135,8 @@ TEST_F(BackPressure, AFloodingPeerDoesNotHoldUpAnother) {
   start({}, {.on_data = [&](Connection&, std::string_view bytes) {
           if (bytes == "quiet") {
             flooded_when_served = flooded;
-          } else if ((flooded += bytes.size()) < beyond_kernel_buffers) {
+          } else if (flooded < beyond_kernel_buffers) {
+            flooded += bytes.size();
             flooder->send(block);
           }
         }});
