@@ -109,7 +109,7 @@ CheckedWheel::Key CheckedWheel::schedule(const When& when, Storage storage) {
     });
     records_[key].id = id;
     require(!full, "max_timers was exceeded");
-    require(id != TimerId{}, "a timer got the id that names none");
+    require(issued_.insert(id).second, "an id was issued twice, or is the one that names none");
   } catch (const std::length_error&) {
     require(full, "a timer was refused below max_timers");
   }

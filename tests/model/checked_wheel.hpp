@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_set>
 #include <variant>
 #include <vector>
 
@@ -115,6 +116,7 @@ class CheckedWheel {
   TimePoint clock_;
   ReferenceModel model_;
   std::string mismatch_;
+  std::unordered_set<TimerId> issued_{TimerId{}};
   std::size_t scheduled_ids_ = 0;
   std::size_t timer_objects_ = 0;
   std::size_t captures_ = 0;

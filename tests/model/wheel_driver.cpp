@@ -76,9 +76,19 @@ class Driver final : CheckedWheel::User {
     } else if (choice < 60) {
       wheel_.toggle_hook();
     } else if (choices_.scenario().crowded) {
-      choice < 62 ? add_crowd() : sweep();
+      step_with_crowds();
     } else if (choice == 60 && bytes_.one_in(4)) {
       wait_for_lone_timer();
+    }
+  }
+
+  void step_with_crowds() {
+    if (bytes_.one_in(256)) {
+      flood_twice();
+    } else if (bytes_.one_in(2)) {
+      add_crowd();
+    } else {
+      sweep();
     }
   }
 
@@ -282,12 +292,14 @@ class Driver final : CheckedWheel::User {
   // Enough timers in one tick or slot for several batches of upkeep, or several pool segments.
   void add_crowd() {
     const Key count = bytes_.pick(std::array<Key, 8>{255, 257, 300, 513, 700, 1100, 2100, 4500});
-    if (wheel_.keys() + count > most_keys) {
-      return;
+    if (wheel_.keys() + count <= most_keys) {
+      add_crowd(count, bytes_.pick(std::array{0U, 0U, 1U, 4U}));
     }
+  }
+
+  void add_crowd(Key count, unsigned timers_in_four) {
     const TimePoint start = bytes_.one_in(2) ? choices_.near_boundary(now()) : beside_another();
     const std::uint64_t spread = bytes_.pick(std::array{1U, 1U, 2U, 17U, 256U, 600U, 65'536U});
-    const unsigned timers_in_four = bytes_.pick(std::array{0U, 0U, 1U, 4U});
     std::minstd_rand random{static_cast<std::uint32_t>(bytes_.bits(16))};
     for (Key added = 0; added < count; ++added) {
       const TimePoint deadline = shifted(start, choices_.ticks(random() % spread));
@@ -299,6 +311,26 @@ class Driver final : CheckedWheel::User {
         key = wheel_.schedule(deadline, Storage::in_node);
       }
       habits(key).lively = random() % 128 == 0;
+    }
+  }
+
+  // So many ids that the pool returns segments when they go, and then has to make them again.
+  void flood_twice() {
+    constexpr Key flood = 5 * 4096;
+    if (wheel_.keys() > most_keys) {
+      return;
+    }
+    for (int round = 0; round < 2; ++round) {
+      add_crowd(flood, 0);
+      if (bytes_.one_in(2) && wheel_.model().first_tick() < horizon()) {
+        advance_to(horizon(), unlimited);
+      } else {
+        wheel_.clear();
+      }
+      wheel_.check_invariants();
+    }
+    for (Key key = 0; key < wheel_.keys(); ++key) {
+      wheel_.compare_timer(key);
     }
   }
 
