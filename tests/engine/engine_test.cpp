@@ -59,15 +59,16 @@ class Engine : public testing::Test {
 
 TEST(Divider, AgreesWithDivisionAtTheEdges) {
   std::mt19937_64 random{1};
-  constexpr std::uint64_t largest = detail::Divider::dividend_limit - 1;
   for (int round = 0; round < 20'000; ++round) {
     const std::uint64_t power = std::uint64_t{1} << (round % 63);
     for (const std::uint64_t divisor : {power, power + 1, 2 * power - 1, random() % power + 1}) {
       const detail::Divider divider{divisor};
-      const std::uint64_t multiple = std::max(divisor, (random() >> 1) / divisor * divisor);
-      const std::uint64_t last_multiple = largest / divisor * divisor;
+      const std::uint64_t limit = divider.small_limit();
+      const std::uint64_t multiple = random() % limit / divisor * divisor;
+      const std::uint64_t last_multiple = (limit - 1) / divisor * divisor;
       for (const std::uint64_t dividend :
-           {std::uint64_t{0}, multiple - 1, multiple, last_multiple - 1, last_multiple, largest}) {
+           {std::uint64_t{0}, multiple - 1, multiple, last_multiple - 1, last_multiple, limit - 1,
+            limit, random()}) {
         ASSERT_EQ(divider.divide(dividend), dividend / divisor) << dividend << " / " << divisor;
       }
     }

@@ -22,7 +22,7 @@ struct Inspector {
   /// Ages a scheduled id's node as if it had been reused until only `left` more ids fit.
   static TimerId age(Engine& engine, TimerId id, std::uint64_t left) {
     Node& node = *engine.find(id);
-    node.tag = node.tag % Pool::one_generation + Pool::retired - (left + 1) * Pool::one_generation;
+    node.tag = node.tag % Pool::one_generation + (UINT32_MAX - left) * Pool::one_generation;
     return to_id(node.tag);
   }
 
@@ -60,8 +60,8 @@ struct Inspector {
     Tick first_start = no_tick;
     for (Tick number = current + 1; number <= current + ring_size; ++number) {
       const std::size_t slot = ring_index(number);
-      require(ring.occupied.test(slot) == (ring.filed[slot] != 0), "open slots have their bit");
-      if (ring.filed[slot] == 0) {
+      require(ring.occupied.test(slot) == (ring.count(slot) != 0), "open slots have their bit");
+      if (ring.count(slot) == 0) {
         continue;
       }
       first_start = std::min(first_start, number << ring.shift);
@@ -69,7 +69,7 @@ struct Inspector {
       for (const List& lane : ring.slots[slot]) {
         length += check_list(lane, number << ring.shift);
       }
-      require(length <= ring.filed[slot], "a slot's count is an upper bound");
+      require(length <= ring.count(slot), "a slot's count is an upper bound");
     }
     require(ring.first_start == first_start, "a level knows its first slot");
   }
@@ -101,8 +101,8 @@ struct Inspector {
 
   void check_counts() {
     require(nodes == engine.size(), "size() counts the nodes filed");
-    require(ids == engine.pool_.issued_, "the pool counts the ids filed");
-    require(engine.advancing_ || engine.running_ == nullptr, "nothing runs outside an advance");
+    require(ids == engine.pool_.issued() - engine.pool_.revoked(), "the pool counts the ids filed");
+    require(engine.advancing_ || engine.running_id_ == nullptr, "nothing runs outside an advance");
     require(timeline.tick() <= engine.target_tick_, "the wheel does not pass its target");
   }
 

@@ -35,7 +35,7 @@ class Timer {
   ~Timer() {
     cancel();
     if (node_.callable.empty()) {
-      engine().forget_running();
+      engine().abandon_running_timer();
     } else {
       node_.callable.destroy();
       cancel();  // the destructor of a capture may have started it again
@@ -80,7 +80,7 @@ class Timer {
     if (!scheduled()) {
       return false;
     }
-    engine().cancel_owned(node_);
+    engine().cancel_timer(node_);
     return true;
   }
 

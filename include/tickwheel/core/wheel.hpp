@@ -43,7 +43,7 @@ class Wheel {
   /// As `schedule_after`, at a time of this wheel's clock.
   template <detail::InvocableOrNull F>
   TICKWHEEL_INLINE TimerId schedule_at(TimePoint deadline, F&& function) {
-    return engine().schedule(deadline, std::forward<F>(function));
+    return engine().schedule_once(deadline, std::forward<F>(function));
   }
 
   /// Runs `function` every `period`, without drift, until it is cancelled. Throws as
@@ -62,7 +62,7 @@ class Wheel {
     if (node == nullptr) [[unlikely]] {
       return false;
     }
-    engine_.cancel_pooled(*node);
+    engine_.cancel_id(*node, id);
     return true;
   }
 

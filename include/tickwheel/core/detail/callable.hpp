@@ -2,6 +2,7 @@
 
 #include <tickwheel/core/detail/compiler.hpp>
 #include <tickwheel/core/detail/error.hpp>
+#include <tickwheel/core/detail/scope_exit.hpp>
 
 #include <cstddef>
 #include <cstring>
@@ -65,6 +66,12 @@ class Callable {
   static constexpr bool fits = sizeof(F) <= capacity && alignof(F) <= alignof(void*) &&
                                std::is_nothrow_move_constructible_v<F>;
 
+  /// Whether storing and destroying it run no code of the user's.
+  template <class F>
+  static constexpr bool trivial =
+      fits<std::decay_t<F>> && std::is_trivially_copyable_v<std::decay_t<F>> &&
+      std::is_trivially_constructible_v<std::decay_t<F>, F>;
+
   /// Pre: holds nothing. If it throws, it still holds nothing.
   template <class Source>
   TICKWHEEL_INLINE void emplace(Source&& source) {
@@ -83,10 +90,10 @@ class Callable {
   }
 
   /// Moves `other`'s callable here and leaves `other` empty. Pre: holds nothing; `other` does.
-  TICKWHEEL_INLINE void take(Callable& other) noexcept {
+  void take(Callable& other) noexcept {
     const Operations* operations = std::exchange(other.operations_, nullptr);
     operations_ = operations;
-    if (operations->relocate == nullptr) [[likely]] {
+    if (operations->relocate == nullptr) {
       std::memcpy(storage_, other.storage_, capacity);
     } else {
       operations->relocate(other.storage_, storage_);
@@ -95,9 +102,15 @@ class Callable {
 
   TICKWHEEL_INLINE void invoke() { operations_->invoke(storage_); }
 
+  /// Runs the callable from the stack, so that it may destroy this object, which is `empty()`
+  /// meanwhile. Whoever destroys it then must set `abandoned`, which this clears again.
+  TICKWHEEL_INLINE void invoke_detached(bool& abandoned) {
+    operations_->invoke_detached(*this, abandoned);
+  }
+
   /// Runs the destructors of the captures. It does not make `empty()` true; `forget` does.
   TICKWHEEL_INLINE void destroy() noexcept {
-    if (operations_->destroy != nullptr) [[unlikely]] {
+    if (operations_->destroy != nullptr) {
       operations_->destroy(storage_);
     }
   }
@@ -108,6 +121,7 @@ class Callable {
  private:
   struct Operations {
     void (*invoke)(void* function);
+    void (*invoke_detached)(Callable& self, bool& abandoned);
     void (*relocate)(void* from, void* to) noexcept;  // null: copy the bytes
     void (*destroy)(void* function) noexcept;         // null: nothing to do
   };
@@ -119,6 +133,20 @@ class Callable {
   template <class F>
   static void invoke_as(void* function) {
     static_cast<void>(stored<F>(function)());
+  }
+  template <class F>
+  static void invoke_detached_as(Callable& self, bool& abandoned) {
+    F function(std::move(stored<F>(self.storage_)));
+    destroy_as<F>(self.storage_);
+    self.forget();
+    const ScopeExit put_back{[&] {
+      if (abandoned) [[unlikely]] {
+        abandoned = false;
+      } else {
+        self.emplace(std::move(function));
+      }
+    }};
+    static_cast<void>(function());
   }
   template <class F>
   static void destroy_as(void* function) noexcept {
@@ -133,6 +161,7 @@ class Callable {
   template <class F>
   static constexpr Operations operations_for{
       &invoke_as<F>,
+      &invoke_detached_as<F>,
       std::is_trivially_copyable_v<F> ? nullptr : &relocate_as<F>,
       std::is_trivially_destructible_v<F> ? nullptr : &destroy_as<F>,
   };

@@ -5,10 +5,12 @@
 
 #if defined(__GNUC__)
 #define TICKWHEEL_INLINE [[gnu::always_inline]] inline
+#define TICKWHEEL_INLINE_LAMBDA __attribute__((always_inline))
 #define TICKWHEEL_NOINLINE [[gnu::noinline]]
 #define TICKWHEEL_COLD [[gnu::noinline, gnu::cold]]
 #else
 #define TICKWHEEL_INLINE inline
+#define TICKWHEEL_INLINE_LAMBDA
 #define TICKWHEEL_NOINLINE
 #define TICKWHEEL_COLD
 #endif

@@ -28,14 +28,7 @@ namespace tickwheel::detail {
 class alignas(flag::all + 1) Engine {
  public:
   explicit Engine(const WheelOptions& options)
-      : clock_{options.clock},
-        manual_{clock_ == manual_time},
-        now_{manual_ ? TimePoint{} : clock_.read()},
-        slots_{checked_resolution(options.resolution), now_},
-        pool_{options.max_timers},
-        target_{now_} {
-    held_.reset();
-  }
+      : Engine{options, options.clock == manual_time ? TimePoint{} : options.clock.read()} {}
 
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
@@ -57,13 +50,13 @@ class alignas(flag::all + 1) Engine {
   }
 
   [[nodiscard]] std::size_t size() const noexcept {
-    return static_cast<std::size_t>(scheduled_ - cancelled_ - one_shot_runs_);
+    return static_cast<std::size_t>(timers_scheduled() - timers_ended());
   }
 
   [[nodiscard]] WheelStats stats() const noexcept {
-    return {.scheduled = scheduled_,
-            .run = one_shot_runs_ + periodic_runs_,
-            .cancelled = cancelled_,
+    return {.scheduled = timers_scheduled(),
+            .run = one_shot_id_runs_ + one_shot_timer_runs_ + periodic_runs_,
+            .cancelled = timers_cancelled_ + pool_.revoked() - one_shot_id_runs_,
             .cascaded = slots_.cascaded(),
             .bytes = sizeof(Engine) + slots_.bytes() + pool_.bytes()};
   }
@@ -84,23 +77,41 @@ class alignas(flag::all + 1) Engine {
     return saturating_add(now(), options.first.value_or(period).duration());
   }
 
+  template <class F>
+  TICKWHEEL_INLINE TimerId schedule_once(TimePoint deadline, F&& function) {
+    if constexpr (Callable::trivial<F>) {
+      if (slots_.on_shortcut(deadline) && !is_empty(function)) [[likely]] {
+        if (Node* node = pool_.try_acquire()) [[likely]] {
+          slots_.occupy_for(deadline).push_back(*node);
+          node->deadline = deadline;
+          node->callable.emplace(std::forward<F>(function));
+          return pool_.issue(*node, 0);
+        }
+      }
+      // A copy, so that the original need not be in memory on the way above.
+      return schedule(deadline, std::decay_t<F>(std::forward<F>(function)), 0, {});
+    } else {
+      return schedule(deadline, std::forward<F>(function), 0, {});
+    }
+  }
+
   /// `periodic_flags` is zero for a one-shot timer, whose `period` is ignored.
   template <class F>
-  TICKWHEEL_INLINE TimerId schedule(TimePoint deadline, F&& function,
-                                    std::uint64_t periodic_flags = 0, Duration period = {}) {
+  TICKWHEEL_NOINLINE TimerId schedule(TimePoint deadline, F&& function,
+                                      std::uint64_t periodic_flags, Duration period) {
     refuse_empty(function);
     // What can fail comes before the callable is moved from.
     make_room(deadline);
     Node& node = pool_.acquire();
-    ScopeExit undo{[&] { pool_.release(node, Pool::Trim::later); }};
+    ScopeExit undo{[&] { pool_.release(node, node.tag, Pool::Trim::later); }};
     if (periodic_flags != 0) {
       pool_.make_room_for_period(node);
       pool_.period(node) = period;
     }
     node.callable.emplace(std::forward<F>(function));
     undo.dismiss();
-    const TimerId id = pool_.issue(node, periodic_flags);
-    ++scheduled_;
+    const TimerId id =
+        pool_.issue(node, periodic_flags | (Callable::trivial<F> ? 0 : flag::has_destructor));
     file(node, deadline);
     return id;
   }
@@ -109,7 +120,7 @@ class alignas(flag::all + 1) Engine {
 
   /// Pre: scheduled.
   TICKWHEEL_INLINE void reschedule(Node& node, TimePoint deadline) {
-    if (plain(deadline) && deadline >= node.deadline) [[likely]] {
+    if (slots_.on_shortcut(deadline) && deadline >= node.deadline) [[likely]] {
       node.deadline = deadline;
     } else {
       make_room(deadline);
@@ -119,37 +130,41 @@ class alignas(flag::all + 1) Engine {
 
   TICKWHEEL_INLINE void start(OwnedNode& node, TimePoint deadline, Duration interval,
                               std::uint64_t flags) {
-    if (plain(deadline) && !node.scheduled()) [[likely]] {
-      set_mode(node, interval, flags);
-      ++scheduled_;
+    if (slots_.on_shortcut(deadline) && !node.scheduled()) [[likely]] {
+      List& list = slots_.occupy_for(deadline);
       node.deadline = deadline;
-      slots_.file_in_reach(node, deadline);
+      set_mode(node, interval, flags);
+      list.push_back(node);
+      ++timers_started_;
     } else {
       start_otherwise(node, deadline, interval, flags);
     }
   }
 
-  /// Pre: scheduled.
-  TICKWHEEL_INLINE void cancel_pooled(Node& node) noexcept {
+  /// Pre: `node` is what `find(id)` gave.
+  TICKWHEEL_INLINE void cancel_id(Node& node, TimerId id) noexcept {
     node.unlink();
-    pool_.revoke(node);
-    count_cancel();
-    if (&node == running_) [[unlikely]] {
-      running_ = nullptr;
+    const std::uint64_t tag = pool_.revoke(node, to_bits(id));
+    if ((to_bits(id) & (flag::periodic | flag::has_destructor)) == 0 && slots_.shortcut_open())
+        [[likely]] {
+      pool_.release(node, tag, Pool::Trim::now);
     } else {
-      dispose(node, Pool::Trim::now);
+      finish_cancel(node);
     }
   }
 
   /// Pre: scheduled.
-  TICKWHEEL_INLINE void cancel_owned(OwnedNode& node) noexcept {
+  TICKWHEEL_INLINE void cancel_timer(OwnedNode& node) noexcept {
     node.unlink();
     node.prev = nullptr;
-    count_cancel();
+    ++timers_cancelled_;
+    if (!slots_.shortcut_open()) [[unlikely]] {
+      note_cancel();
+    }
   }
 
   /// The Timer whose callback is running is being destroyed.
-  void forget_running() noexcept { running_ = nullptr; }
+  void abandon_running_timer() noexcept { timer_abandoned_ = true; }
 
   void clear() noexcept {
     if (size() == 0) {
@@ -162,18 +177,16 @@ class alignas(flag::all + 1) Engine {
       Node& node = as_node(link);
       if (!node.pooled()) {
         node.prev = nullptr;
+        ++timers_cancelled_;
         return;
       }
-      pool_.revoke(node);
-      if (&node == running_) {
-        running_ = nullptr;
-      } else {
+      pool_.revoke(node, node.tag);
+      if (!leave_to_its_run(node)) {
         dropped.push_back(node);
       }
     };
     slots_.take_all(drop);
     held_.take_all(drop);
-    cancelled_ += size();
     note_cancel();
     dropped.take_all([&](Link& link) { dispose(as_node(link), Pool::Trim::now); });
   }
@@ -187,7 +200,13 @@ class alignas(flag::all + 1) Engine {
     if (!manual_) {
       now_ = missed_by_ = target_;
     }
-    return run_due(budget, observer);
+    const Tick since = timeline().tick();
+    if (!slots_.skip_to(target_tick_)) {
+      return run_due(since, budget, observer);
+    }
+    now_ = target_;
+    tidy_up(0);
+    return 0;
   }
 
   /// The time that an advance with no time of its own heads for.
@@ -214,12 +233,12 @@ class alignas(flag::all + 1) Engine {
     }
     hook_ = Callback{std::forward<F>(hook)};
     announced_ = find_wakeup();
-    update_watched();
+    update_shortcut();
   }
 
   void remove_hook() noexcept {
     const Callback removed = std::exchange(hook_, nullptr);
-    update_watched();
+    update_shortcut();
   }
 
   using ThreadCheck = void (*)(const void* context);
@@ -246,6 +265,16 @@ class alignas(flag::all + 1) Engine {
   /// An advance returns one surplus pool segment, and one more for this many callbacks run.
   static constexpr std::size_t callbacks_per_segment_returned = 2048;
 
+  Engine(const WheelOptions& options, TimePoint start)
+      : slots_{checked_resolution(options.resolution), start},
+        pool_{options.max_timers},
+        clock_{options.clock},
+        manual_{clock_ == manual_time},
+        now_{start},
+        target_{start} {
+    held_.reset();
+  }
+
   static Duration checked_resolution(Duration resolution) {
     if (resolution.count() <= 0) {
       fail<std::invalid_argument>("tickwheel: the resolution must be positive");
@@ -253,14 +282,18 @@ class alignas(flag::all + 1) Engine {
     return resolution;
   }
 
-  // Scheduling
-
-  /// Whether filing this deadline takes nothing but linking the node.
-  [[nodiscard]] TICKWHEEL_INLINE bool plain(TimePoint deadline) const noexcept {
-    return slots_.in_reach(deadline) && !watched_;
+  [[nodiscard]] std::uint64_t timers_scheduled() const noexcept {
+    return timers_started_ + pool_.issued();
+  }
+  [[nodiscard]] std::uint64_t timers_ended() const noexcept {
+    return timers_cancelled_ + one_shot_timer_runs_ + pool_.revoked();
   }
 
-  void update_watched() noexcept { watched_ = advancing_ ? holding_ : static_cast<bool>(hook_); }
+  // Scheduling
+
+  /// The shortcut is closed while filing or cancelling has more to do: to hold the node, or to
+  /// tell the hook.
+  void update_shortcut() noexcept { slots_.open_shortcut(advancing_ ? !holding_ : !hook_); }
 
   TICKWHEEL_INLINE void make_room(TimePoint deadline) {
     if (!slots_.in_reach(deadline)) [[unlikely]] {
@@ -280,7 +313,7 @@ class alignas(flag::all + 1) Engine {
     if (node.scheduled()) {
       move(node, deadline);
     } else {
-      ++scheduled_;
+      ++timers_started_;
       file(node, deadline);
     }
   }
@@ -298,14 +331,14 @@ class alignas(flag::all + 1) Engine {
   /// Pre: counted as scheduled but in no list, and there is room for the deadline.
   TICKWHEEL_INLINE void file(Node& node, TimePoint deadline) noexcept {
     node.deadline = deadline;
-    if (plain(deadline)) [[likely]] {
-      slots_.file_in_reach(node, deadline);
+    if (slots_.on_shortcut(deadline)) [[likely]] {
+      slots_.occupy_for(deadline).push_back(node);
     } else {
-      file_watched(node);
+      file_carefully(node);
     }
   }
 
-  TICKWHEEL_NOINLINE void file_watched(Node& node) noexcept {
+  TICKWHEEL_NOINLINE void file_carefully(Node& node) noexcept {
     if (must_hold(node.deadline)) {
       held_.push_back(node);
       return;
@@ -328,11 +361,20 @@ class alignas(flag::all + 1) Engine {
     return holding_ && timeline().tick_for(deadline) <= target_tick_ + 1;
   }
 
-  TICKWHEEL_INLINE void count_cancel() noexcept {
-    ++cancelled_;
-    if (watched_) [[unlikely]] {
-      note_cancel();
+  TICKWHEEL_NOINLINE void finish_cancel(Node& node) noexcept {
+    note_cancel();
+    if (!leave_to_its_run(node)) {
+      dispose(node, Pool::Trim::now);
     }
+  }
+
+  /// True if this cancelled id's callback is running, and so has to dispose of it.
+  bool leave_to_its_run(const Node& node) noexcept {
+    if (&node != running_id_) {
+      return false;
+    }
+    running_id_ = nullptr;
+    return true;
   }
 
   TICKWHEEL_NOINLINE void note_cancel() noexcept {
@@ -345,7 +387,7 @@ class alignas(flag::all + 1) Engine {
   /// Pre: revoked.
   TICKWHEEL_INLINE void dispose(Node& node, Pool::Trim trim) noexcept {
     node.callable.destroy();
-    pool_.release(node, trim);
+    pool_.release(node, node.tag, trim);
   }
 
   // Waking
@@ -374,11 +416,11 @@ class alignas(flag::all + 1) Engine {
   }
 
   template <class Observer>
-  TICKWHEEL_INLINE std::size_t run_due(std::size_t budget, Observer& observer) {
-    const Tick since = timeline().tick();
+  TICKWHEEL_NOINLINE std::size_t run_due(Tick since, std::size_t budget, Observer& observer) {
     constexpr std::size_t largest_budget = (unlimited - base_upkeep) / upkeep_per_callback;
     upkeep_left_ = base_upkeep + std::min(budget, largest_budget) * upkeep_per_callback;
     advancing_ = true;
+    update_shortcut();
     // After an exception the wheel still moves on to the next work, as it does after a budget.
     ScopeExit unwind{[&] {
       seek();
@@ -409,8 +451,8 @@ class alignas(flag::all + 1) Engine {
       if (!holding_) {
         file_held();
       }
+      update_shortcut();
     }
-    watched_ = holding_;
     return found;
   }
 
@@ -427,11 +469,15 @@ class alignas(flag::all + 1) Engine {
       now_ = target_;
       slots_.drain_ahead(since, size(), upkeep_left_);
     }
+    advancing_ = false;
+    update_shortcut();
+    tidy_up(callbacks_run);
+  }
+
+  TICKWHEEL_INLINE void tidy_up(std::size_t callbacks_run) noexcept {
     if (pool_.has_surplus()) [[unlikely]] {
       pool_.return_surplus(1 + callbacks_run / callbacks_per_segment_returned);
     }
-    advancing_ = false;
-    update_watched();
     if (hook_) {
       announced_ = find_wakeup();
     }
@@ -451,56 +497,59 @@ class alignas(flag::all + 1) Engine {
   }
 
   TICKWHEEL_INLINE void run_one_shot_id(Node& node) {
-    ++one_shot_runs_;
-    pool_.revoke(node);
-    const ScopeExit afterwards{[&] { dispose(node, Pool::Trim::later); }};
+    ++one_shot_id_runs_;
+    const bool has_destructor = (node.tag & flag::has_destructor) != 0;
+    const std::uint64_t tag = pool_.revoke(node, node.tag);
+    const ScopeExit afterwards{[&]() TICKWHEEL_INLINE_LAMBDA {
+      if (has_destructor) {
+        node.callable.destroy();
+      }
+      pool_.release(node, tag, Pool::Trim::later);
+    }};
     node.callable.invoke();
   }
 
   TICKWHEEL_INLINE void run_periodic_id(Node& node) {
     schedule_next_run(node, pool_.period(node));
-    running_ = &node;
-    const ScopeExit afterwards{[&] {
-      if (std::exchange(running_, nullptr) == nullptr) [[unlikely]] {
+    running_id_ = &node;
+    const ScopeExit afterwards{[&]() TICKWHEEL_INLINE_LAMBDA {
+      if (std::exchange(running_id_, nullptr) == nullptr) [[unlikely]] {
         dispose(node, Pool::Trim::later);
       }
     }};
     node.callable.invoke();
   }
 
-  /// The callback may destroy its Timer, so the callable runs from the stack.
   TICKWHEEL_INLINE void run_timer(OwnedNode& node) {
     if (node.periodic()) {
       schedule_next_run(node, node.interval);
     } else {
-      ++one_shot_runs_;
+      ++one_shot_timer_runs_;
       node.prev = nullptr;
     }
-    Callable callable;
-    callable.take(node.callable);
-    running_ = &node;
-    const ScopeExit afterwards{[&] {
-      if (std::exchange(running_, nullptr) != nullptr) [[likely]] {
-        node.callable.take(callable);
-      } else {
-        callable.destroy();
-      }
-    }};
-    callable.invoke();
+    node.callable.invoke_detached(timer_abandoned_);
   }
 
   TICKWHEEL_INLINE void schedule_next_run(Node& node, Duration period) noexcept {
     ++periodic_runs_;
-    node.deadline = saturating_add(node.deadline, period);
-    if (node.deadline <= missed_by_) [[unlikely]] {
+    const TimePoint deadline = saturating_add(node.deadline, period);
+    node.deadline = deadline;
+    if (deadline > missed_by_ && slots_.in_reach(deadline)) [[likely]] {
+      slots_.occupy_for(deadline).push_back(node);
+    } else {
+      file_next_run(node, period);
+    }
+  }
+
+  TICKWHEEL_NOINLINE void file_next_run(Node& node, Duration period) noexcept {
+    if (node.deadline <= missed_by_) {
       node.deadline = after_missed_run(node, period);
     }
     slots_.file(node);
   }
 
   /// Pre: `node.deadline` is that of the first run missed.
-  [[nodiscard]] TICKWHEEL_NOINLINE TimePoint after_missed_run(const Node& node,
-                                                              Duration period) const noexcept {
+  [[nodiscard]] TimePoint after_missed_run(const Node& node, Duration period) const noexcept {
     if (node.missed() == Missed::burst) {
       return node.deadline;
     }
@@ -512,28 +561,27 @@ class alignas(flag::all + 1) Engine {
     return saturating_add(missed_by_, period - past_grid_point);
   }
 
-  Clock clock_;
-  bool manual_;
-  /// Whether filing or cancelling has more to do: to hold the node, or to tell the hook.
-  bool watched_ = false;
-  /// With a clock, what callbacks schedule must wait for a later advance. While this advance has
-  /// ticks still to pass, such nodes are kept in `held_`.
-  bool holding_ = false;
-  bool advancing_ = false;
-  /// Manual time: the present. With a clock: the time reached.
-  TimePoint now_;
   /// Mutable because looking for the next wake-up closes the empty slots on the way, which is what
   /// keeps the next look short.
   mutable Slots slots_;
   Pool pool_;
-  /// Each operation bumps one of these, and the size follows from them.
-  std::uint64_t scheduled_ = 0;
-  std::uint64_t cancelled_ = 0;
-  std::uint64_t one_shot_runs_ = 0;
+  Clock clock_;
+  bool manual_;
+  /// With a clock, what callbacks schedule must wait for a later advance. While this advance has
+  /// ticks still to pass, such nodes are kept in `held_`.
+  bool holding_ = false;
+  bool advancing_ = false;
+  bool timer_abandoned_ = false;
+  /// Manual time: the present. With a clock: the time reached.
+  TimePoint now_;
+  /// With the pool's two, these give the size and the stats. Most operations bump just one.
+  std::uint64_t timers_started_ = 0;
+  std::uint64_t timers_cancelled_ = 0;
+  std::uint64_t one_shot_timer_runs_ = 0;
+  std::uint64_t one_shot_id_runs_ = 0;
   std::uint64_t periodic_runs_ = 0;
-  /// The Timer or periodic id whose callback is running. Nulled if it is destroyed or cancelled,
-  /// which leaves its captures for the run to release.
-  Node* running_ = nullptr;
+  /// The periodic id whose callback is running, until it is cancelled.
+  Node* running_id_ = nullptr;
   TimePoint target_;
   Tick target_tick_ = 0;
   /// A periodic run due by this time is missed. Manual time misses nothing.

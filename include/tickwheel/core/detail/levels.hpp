@@ -36,26 +36,26 @@ class Occupancy {
     return (words_[slot / 64] & bit(slot)) != 0;
   }
 
-  /// The first slot number from `from` on, once round the ring, whose bit is set; or `no_tick`.
-  [[nodiscard]] Tick next(Tick from) const noexcept {
-    const std::size_t start = ring_index(from);
-    if (const std::uint64_t rest = words_[start / 64] >> (start % 64); rest != 0) {
+  /// The first slot number from `from` on, once round the ring, whose bit is set. If there is none
+  /// up to `last`, it may be any number above `last` instead, or `no_tick`.
+  [[nodiscard]] Tick next(Tick from, Tick last = no_tick) const noexcept {
+    if (const std::uint64_t rest = words_[ring_index(from) / 64] >> (from % 64); rest != 0) {
       return from + static_cast<Tick>(std::countr_zero(rest));
     }
     // The last step comes back to the first word, for the bits below `from`.
-    for (std::size_t step = 1; step <= word_count; ++step) {
-      if (const std::uint64_t word = words_[(start / 64 + step) % word_count]; word != 0) {
-        return from - start % 64 + step * 64 + static_cast<Tick>(std::countr_zero(word));
+    const Tick end = std::min(last, from + ring_size - 1);
+    for (Tick base = from - from % 64 + 64; base <= end; base += 64) {
+      if (const std::uint64_t word = words_[ring_index(base) / 64]; word != 0) {
+        return base + static_cast<Tick>(std::countr_zero(word));
       }
     }
     return no_tick;
   }
 
  private:
-  static constexpr std::size_t word_count = ring_size / 64;
   static std::uint64_t bit(std::size_t slot) noexcept { return std::uint64_t{1} << (slot % 64); }
 
-  std::array<std::uint64_t, word_count> words_{};
+  std::array<std::uint64_t, ring_size / 64> words_{};
 };
 
 /// Level 0: one list for each tick.
@@ -85,13 +85,21 @@ struct BottomLevel {
 /// can wait for 16 cache misses at once, while the timers of one tick stay in one list, in order.
 struct UpperLevel {
   using Lanes = std::array<List, lane_count>;
+  static constexpr std::uint64_t closed = UINT64_MAX;
 
   explicit UpperLevel(std::size_t level) noexcept
-      : shift{static_cast<unsigned>(level) * level_bits} {}
+      : shift{static_cast<unsigned>(level) * level_bits} {
+    last_filed.fill(closed);
+  }
 
   [[nodiscard]] Tick slot_width() const noexcept { return Tick{1} << shift; }
   [[nodiscard]] Tick slot_start(Tick tick) const noexcept { return tick >> shift << shift; }
   [[nodiscard]] std::size_t slot_of(Tick tick) const noexcept { return ring_index(tick >> shift); }
+
+  /// At least the number of timers in the slot: cancels do not lower it. Zero means closed.
+  [[nodiscard]] std::uint64_t count(std::size_t slot) const noexcept {
+    return last_filed[slot] + 1;
+  }
 
   /// Pre: the slot is closed.
   void open_slot(Tick tick) noexcept {
@@ -104,7 +112,7 @@ struct UpperLevel {
 
   /// Pre: it is empty.
   void close_first_slot() noexcept {
-    filed[slot_of(first_start)] = 0;
+    last_filed[slot_of(first_start)] = closed;
     occupied.clear(slot_of(first_start));
     const Tick next = occupied.next((first_start >> shift) + 1);
     first_start = next == no_tick ? no_tick : next << shift;
@@ -118,8 +126,8 @@ struct UpperLevel {
 
   /// Only open slots are initialised, so a sparse level stays mostly out of resident memory.
   std::array<Lanes, ring_size> slots;
-  /// At least the number of timers in each slot: cancels do not lower it. Zero means closed.
-  std::array<std::uint64_t, ring_size> filed{};
+  /// Each slot's count less one, so that the increment itself tells when a slot must be opened.
+  std::array<std::uint64_t, ring_size> last_filed;
   Occupancy occupied;
   /// The first tick of the earliest open slot.
   Tick first_start = no_tick;

@@ -30,61 +30,78 @@ class Pool {
   enum class Trim { now, later };
 
   explicit Pool(std::size_t max_timers) noexcept
-      : max_timers_{std::min(max_timers, WheelOptions{}.max_timers)} {}
+      : max_timers_{std::min(max_timers, WheelOptions{}.max_timers)}, issue_limit_{max_timers_} {}
+
+  /// Totals. Each operation bumps one counter, and the rest follows from them.
+  [[nodiscard]] std::uint64_t issued() const noexcept { return issued_; }
+  [[nodiscard]] std::uint64_t revoked() const noexcept { return issue_limit_ - max_timers_; }
 
   /// The scheduled node that `id` names, or null.
   [[nodiscard]] TICKWHEEL_INLINE Node* find(TimerId id) const noexcept {
-    const std::size_t index = index_of(to_bits(id));
-    if (index >= capacity_) [[unlikely]] {
+    const std::size_t number = index_of(to_bits(id)) / segment_size;
+    if (number >= segment_count_) [[unlikely]] {
       return nullptr;
     }
-    const Segment& segment = segments_[index / segment_size];
-    if (index % segment_size >= segment.initialised) [[unlikely]] {
+    const Segment& segment = segments_[number];
+    const auto offset = static_cast<std::uint32_t>(index_of(to_bits(id)) % segment_size);
+    if (offset >= segment.initialised) [[unlikely]] {
       return nullptr;
     }
-    Node& node = segment.block->nodes[index % segment_size];
+    Node& node = segment.block->nodes[offset];
     // No free node has the flag, so not even another object's id can match one.
     return node.tag == (to_bits(id) | flag::pooled) ? &node : nullptr;
   }
 
-  /// Throws `std::length_error` or `std::bad_alloc`.
-  TICKWHEEL_INLINE Node& acquire() {
-    if (issued_ >= max_timers_) [[unlikely]] {
-      fail<std::length_error>("tickwheel: the wheel already holds max_timers timers");
+  /// Null if it would have to allocate or refuse.
+  TICKWHEEL_INLINE Node* try_acquire() noexcept {
+    if (issued_ >= issue_limit_) [[unlikely]] {
+      return nullptr;
     }
     if (recent_ != nullptr) {
-      return *std::exchange(recent_, nullptr);
-    }
-    if (at_hand_ == 0) [[unlikely]] {
-      refill();
+      return std::exchange(recent_, nullptr);
     }
     const std::uint64_t free = at_hand_;
+    if (free == 0) [[unlikely]] {
+      return nullptr;
+    }
     at_hand_ = free & (free - 1);
-    return at_hand_nodes_[std::countr_zero(free)];
+    return &at_hand_nodes_[static_cast<unsigned>(std::countr_zero(free))];
+  }
+
+  /// Throws `std::length_error` or `std::bad_alloc`.
+  Node& acquire() {
+    if (issued_ >= issue_limit_) {
+      fail<std::length_error>("tickwheel: the wheel already holds max_timers timers");
+    }
+    if (recent_ == nullptr && at_hand_ == 0) {
+      refill();
+    }
+    return *try_acquire();
   }
 
   TICKWHEEL_INLINE TimerId issue(Node& node, std::uint64_t flags) noexcept {
     ++issued_;
-    node.tag |= flags | flag::pooled;
+    node.tag += flags + flag::pooled;
     return to_id(node.tag);
   }
 
-  TICKWHEEL_INLINE void revoke(Node& node) noexcept {
-    --issued_;
-    node.tag = (node.tag & ~flag::all) + one_generation;
+  /// Returns the node's new tag. `tag` is the one it has, which the caller often knows without
+  /// waiting for the node's memory.
+  TICKWHEEL_INLINE std::uint64_t revoke(Node& node, std::uint64_t tag) noexcept {
+    ++issue_limit_;
+    return node.tag = (tag & ~flag::all) + one_generation;
   }
 
-  TICKWHEEL_INLINE void release(Node& node, Trim trim) noexcept {
-    const std::uint64_t tag = node.tag;
-    if (tag >= retired) [[unlikely]] {
+  TICKWHEEL_INLINE void release(Node& node, std::uint64_t tag, Trim trim) noexcept {
+    // A node whose generation has wrapped is never used again, so that no id comes twice.
+    if (tag < one_generation) [[unlikely]] {
       return;
     }
-    // A node far above what the timers need is not reused at once: it would pin its segment.
-    const std::size_t index = index_of(tag);
-    if (recent_ == nullptr && index < 2 * issued_ + segment_size) {
+    if (recent_ == nullptr && static_cast<std::uint32_t>(tag) < reuse_below_) {
       recent_ = &node;
       return;
     }
+    const std::size_t index = index_of(tag);
     std::uint64_t& word = segments_[index / segment_size].block->free[word_of(index)];
     const std::uint64_t before = word;
     word = before | std::uint64_t{1} << (index % word_size);
@@ -153,8 +170,6 @@ class Pool {
   static constexpr std::size_t max_segments = (std::size_t{1} << (32 - flag::bits)) / segment_size;
   static constexpr std::uint64_t all_free = UINT64_MAX;
   static constexpr std::uint64_t one_generation = std::uint64_t{1} << 32;
-  /// A node that reaches the last generation is never used again, so that no id comes twice.
-  static constexpr std::uint64_t retired = UINT32_MAX * one_generation;
 
   using Periods = std::array<Duration, segment_size>;
 
@@ -162,13 +177,13 @@ class Pool {
     // User-provided, so that making a block does not touch its nodes.
     Block() noexcept { free.fill(all_free); }
 
+    union {
+      std::array<Node, segment_size> nodes;
+    };
     std::array<std::uint64_t, word_size> free;
     std::uint64_t words_with_free = all_free;
     std::uint64_t words_all_free = all_free;
     std::unique_ptr<Periods> periods;
-    union {
-      std::array<Node, segment_size> nodes;
-    };
   };
 
   /// Outlives its block, and keeps the block's generations from starting again.
@@ -204,7 +219,7 @@ class Pool {
       with_room_.make_room(number);
       empty_.make_room(number);
       segments_.emplace_back();
-      capacity_ += segment_size;
+      ++segment_count_;
       with_room_.insert(number);
     }
     Segment& segment = segments_[number];
@@ -229,6 +244,11 @@ class Pool {
     segment.initialised = offset;
   }
 
+  void update_reuse_limit() noexcept {
+    const std::uint64_t limit = (2 * (issued() - revoked()) + segment_size) << flag::bits;
+    reuse_below_ = static_cast<std::uint32_t>(std::min<std::uint64_t>(limit, UINT32_MAX));
+  }
+
   /// Takes the lowest word with free nodes out of the map.
   TICKWHEEL_NOINLINE void refill() {
     const std::size_t number = with_room_.size() == 0 ? segments_.size() : with_room_.lowest();
@@ -241,6 +261,7 @@ class Pool {
     block.words_with_free &= ~(std::uint64_t{1} << word);
     block.words_all_free &= ~(std::uint64_t{1} << word);
     empty_.erase(number);
+    update_reuse_limit();
     if (block.words_with_free == 0) {
       with_room_.erase(number);
     }
@@ -253,6 +274,7 @@ class Pool {
     const std::uint64_t word_bit = std::uint64_t{1} << word_of(index);
     block.words_with_free |= word_bit;
     with_room_.insert(number);
+    update_reuse_limit();
     if (block.free[word_of(index)] == all_free) {
       block.words_all_free |= word_bit;
     }
@@ -262,15 +284,20 @@ class Pool {
     }
   }
 
-  std::size_t issued_ = 0;
   std::size_t max_timers_;
+  std::uint64_t issued_ = 0;
+  /// `max_timers_` plus the ids revoked.
+  std::uint64_t issue_limit_;
   /// The node released last. It is in the cache, and a schedule often follows a cancel.
   Node* recent_ = nullptr;
+  /// Compared with a tag's low half. A node far above what the timers need does not become
+  /// `recent_`, since reusing it would pin its segment.
+  std::uint32_t reuse_below_ = 0;
   /// One word of the map, taken out of it, and the nodes that its bits stand for.
   std::uint64_t at_hand_ = 0;
   Node* at_hand_nodes_ = nullptr;
-  /// The number of indexes that `segments_` covers.
-  std::size_t capacity_ = 0;
+  /// `segments_.size()`, without the subtraction and the shift.
+  std::size_t segment_count_ = 0;
   std::vector<Segment> segments_;
   /// Segments that have a free node, or no block.
   IndexSet with_room_;

@@ -51,9 +51,21 @@ class Slots {
     return level_count_ == 0 ? 0 : sizeof(BottomLevel) + (level_count_ - 1) * sizeof(UpperLevel);
   }
 
-  /// Whether the deadline is ahead of the tick reached and within the levels allocated.
+  /// Whether the deadline is ahead of the tick reached, within the levels allocated, and near
+  /// enough to place without a division.
   [[nodiscard]] TICKWHEEL_INLINE bool in_reach(TimePoint deadline) const noexcept {
     return Timeline::offset(timeline_.time(), deadline) < reach_;
+  }
+
+  /// As `in_reach`, but always false while the shortcut is closed. The engine closes it when it has
+  /// more to do for each timer, and so asks both questions with one comparison.
+  [[nodiscard]] TICKWHEEL_INLINE bool on_shortcut(TimePoint deadline) const noexcept {
+    return Timeline::offset(timeline_.time(), deadline) < shortcut_reach_;
+  }
+  [[nodiscard]] bool shortcut_open() const noexcept { return shortcut_mask_ != 0; }
+  void open_shortcut(bool open) noexcept {
+    shortcut_mask_ = open ? UINT64_MAX : 0;
+    shortcut_reach_ = reach_ & shortcut_mask_;
   }
 
   /// Allocates the levels that filing this deadline needs. Throws `std::bad_alloc`.
@@ -68,15 +80,16 @@ class Slots {
     grow_to(level_for(last));
   }
 
-  /// Pre: the node is in no list, and its deadline is `in_reach`.
-  TICKWHEEL_INLINE void file_in_reach(Node& node, TimePoint deadline) noexcept {
-    file_ahead(node, 1 + timeline_.ticks_in(Timeline::offset(timeline_.time(), deadline)));
+  /// The list to append to for this deadline, counted as one node longer. Pre: `in_reach`.
+  TICKWHEEL_INLINE List& occupy_for(TimePoint deadline) noexcept {
+    const std::uint64_t offset = Timeline::offset(timeline_.time(), deadline);
+    return occupy_ahead(timeline_.divider().divide_small(offset));
   }
 
   /// Pre: the node is in no list, and `make_room` has been called at least once.
   TICKWHEEL_INLINE void file(Node& node) noexcept {
     if (const TimePoint deadline = node.deadline; in_reach(deadline)) [[likely]] {
-      file_in_reach(node, deadline);
+      occupy_for(deadline).push_back(node);
     } else {
       file_out_of_reach(node);
     }
@@ -85,18 +98,25 @@ class Slots {
   /// The nodes filed under the tick reached. Pre: `make_room` has been called at least once.
   [[nodiscard]] List& due() const noexcept { return bottom_->list_at(timeline_.tick()); }
 
-  /// Whether `seek` has anything to do before the wheel is done with `target`.
+  /// Whether `seek` has anything to do before the wheel is done with `target`. Pre: as for `due`.
   [[nodiscard]] bool behind(Tick target) const noexcept {
-    return timeline_.tick() != target || (bottom_ != nullptr && !due().empty());
+    return timeline_.tick() != target || !due().empty();
+  }
+
+  /// Enters `target` if there is nothing at all to do on the way, as in most advances.
+  TICKWHEEL_INLINE bool skip_to(Tick target) noexcept {
+    if (target >= first_window_ ||
+        (bottom_ != nullptr && bottom_->occupied.next(timeline_.tick(), target) <= target)) {
+      return false;
+    }
+    enter(target);
+    return true;
   }
 
   /// Moves towards `target`. True: it stopped because the front of `due()` is to run. It also
-  /// stops when it has moved as many nodes as `allowance` allows, which it lowers.
+  /// stops when it has moved as many nodes as `allowance` allows, which it lowers. Pre: as for
+  /// `due`.
   bool seek(Tick target, std::size_t& allowance) noexcept {
-    if (bottom_ == nullptr) {
-      enter(target);
-      return false;
-    }
     for (;;) {
       for (List& list = due(); !list.empty(); --allowance, ++cascaded_) {
         if (as_node(*list.next).deadline <= timeline_.time()) {
@@ -200,7 +220,7 @@ class Slots {
   /// At least the number of timers in the slot that holds `tick`.
   static std::size_t load(const UpperLevel& ring, Tick tick, std::size_t timers) noexcept {
     return static_cast<std::size_t>(
-        std::min<std::uint64_t>(ring.filed[ring.slot_of(tick)], timers));
+        std::min<std::uint64_t>(ring.count(ring.slot_of(tick)), timers));
   }
 
   /// With `std::nothrow`, it stops short when memory runs out.
@@ -220,34 +240,36 @@ class Slots {
   }
 
   void count_level() noexcept {
-    full_reach_ = timeline_.length_of(max_distance(++level_count_));
+    full_reach_ = std::min(timeline_.length_of(max_distance(++level_count_)),
+                           timeline_.divider().small_limit());
     enter(timeline_.tick());
   }
 
   void enter(Tick tick) noexcept {
     timeline_.enter(tick);
     reach_ = timeline_.offset_limit(timeline_.time(), full_reach_);
+    shortcut_reach_ = reach_ & shortcut_mask_;
   }
 
   /// The first two levels get branches of their own: these predict well, and make the shift a
   /// constant.
-  TICKWHEEL_INLINE void file_ahead(Node& node, Tick distance) noexcept {
-    const Tick tick = timeline_.tick() + distance;
-    if (distance <= max_distance(1)) {
-      bottom_->occupy(tick).push_back(node);
-    } else if (distance <= max_distance(2)) [[likely]] {
-      occupy(upper(1), ring_index(tick >> level_bits), tick).push_back(node);
-    } else {
-      file_high(node, tick);
+  TICKWHEEL_INLINE List& occupy_ahead(Tick ticks_between) noexcept {
+    const Tick tick = timeline_.next_tick() + ticks_between;
+    if (ticks_between < max_distance(1)) {
+      return bottom_->occupy(tick);
     }
+    if (ticks_between < max_distance(2)) [[likely]] {
+      return occupy(upper(1), ring_index(tick >> level_bits), tick);
+    }
+    return occupy_high(tick);
   }
 
-  TICKWHEEL_NOINLINE void file_high(Node& node, Tick tick) noexcept {
+  TICKWHEEL_NOINLINE List& occupy_high(Tick tick) noexcept {
     UpperLevel& ring = upper(level_for(tick));
-    occupy(ring, ring.slot_of(tick), tick).push_back(node);
+    return occupy(ring, ring.slot_of(tick), tick);
   }
 
-  /// For a deadline that is overdue, saturated, or postponed past the levels allocated.
+  /// For a deadline that is overdue, very far, or postponed past the levels allocated.
   TICKWHEEL_NOINLINE void file_out_of_reach(Node& node) noexcept {
     const Tick tick = timeline_.tick_for(node.deadline);
     if (tick == no_tick) {
@@ -256,20 +278,21 @@ class Slots {
     }
     grow_to(level_for(tick), std::nothrow);
     // Without memory for its level, it waits as far ahead as there is room, like a postponed timer.
-    file_ahead(node, std::min(tick - timeline_.tick(), max_distance(level_count_)));
+    occupy_ahead(std::min(tick - timeline_.tick(), max_distance(level_count_)) - 1).push_back(node);
   }
 
   /// The lane for `tick`, counted as one node longer.
   TICKWHEEL_INLINE List& occupy(UpperLevel& ring, std::size_t slot, Tick tick) noexcept {
-    if (ring.filed[slot]++ == 0) [[unlikely]] {
-      open_slot(ring, tick);
+    if (++ring.last_filed[slot] == 0) [[unlikely]] {
+      return open_slot(ring, tick);
     }
     return ring.slots[slot][tick % lane_count];
   }
 
-  TICKWHEEL_NOINLINE void open_slot(UpperLevel& ring, Tick tick) noexcept {
+  TICKWHEEL_NOINLINE List& open_slot(UpperLevel& ring, Tick tick) noexcept {
     ring.open_slot(tick);
     note_first_slot(ring);
+    return ring.slots[ring.slot_of(tick)][tick % lane_count];
   }
 
   void note_first_slot(const UpperLevel& ring) noexcept {
@@ -288,7 +311,7 @@ class Slots {
   /// then. False: the allowance ran out. Pre: `due()` is empty, and `target` is ahead.
   bool step(Tick target, std::size_t& allowance) noexcept {
     bottom_->occupied.clear(ring_index(timeline_.tick()));
-    const Tick next = std::min(target, bottom_->occupied.next(timeline_.tick() + 1));
+    const Tick next = std::min(target, bottom_->occupied.next(timeline_.next_tick(), target));
     if (next < first_start_) [[likely]] {
       enter(next);
       return true;
@@ -339,7 +362,7 @@ class Slots {
     allowance -= moved;
     cascaded_ += moved;
     if (!ring.first_slot_empty()) {
-      ring.filed[ring.slot_of(start)] -= moved;
+      ring.last_filed[ring.slot_of(start)] -= moved;
       return false;
     }
     ring.close_first_slot();
@@ -356,7 +379,7 @@ class Slots {
     const std::uint64_t limit = timeline.offset_limit(base, timeline.length_of(ring.slot_width()));
     return take_newest(ring.first_slot(), most, [&](Node& node) {
       if (const std::uint64_t offset = Timeline::offset(base, node.deadline); offset < limit) {
-        list_below(start + timeline.ticks_in(offset)).push_front(node);
+        list_below(start + timeline.divider().divide(offset)).push_front(node);
       } else {
         file(node);  // postponed, so it goes to another slot
       }
@@ -406,6 +429,8 @@ class Slots {
   Timeline timeline_;
   /// Offsets below this are `in_reach`: `full_reach_`, or less where time ends sooner.
   std::uint64_t reach_ = 0;
+  std::uint64_t shortcut_reach_ = 0;
+  std::uint64_t shortcut_mask_ = UINT64_MAX;
   std::unique_ptr<BottomLevel> bottom_;
   std::array<std::unique_ptr<UpperLevel>, max_levels - 1> upper_;
   /// The earliest slot start and window start over all upper levels.
