@@ -77,6 +77,36 @@ struct BottomLevel {
     return list;
   }
 
+  /// Reads up to `most` nodes of the `lane_count` lists from `first` on, only to bring them into
+  /// the cache. Running a list meets its misses one after the other. This walks all the lists at
+  /// once, and each from both ends.
+  void warm(Tick first, std::size_t most) noexcept {
+    struct Walk {
+      const Link* front;
+      const Link* back;
+    };
+    std::array<Walk, lane_count> walks;
+    std::size_t walking = 0;
+    for (Tick tick = first; tick != first + lane_count; ++tick) {
+      walks[walking] = {&list_at(tick), &list_at(tick)};
+      walking += list_at(tick).empty() ? 0U : 1U;
+    }
+    for (std::size_t turn = 0; walking != 0 && most >= 2; most -= 2) {
+      Walk& walk = walks[turn];
+      const Link* const front = walk.front->next;
+      const Link* const back = walk.back->prev;
+      prefetch_node(front);
+      prefetch_node(back);
+      if (front == back || front == walk.back) [[unlikely]] {
+        walk = walks[--walking];
+      } else {
+        walk = {front, back};
+        ++turn;
+      }
+      turn = turn < walking ? turn : 0;
+    }
+  }
+
   std::array<List, ring_size> lists;
   Occupancy occupied;
 };
@@ -158,7 +188,7 @@ TICKWHEEL_INLINE std::size_t take_newest(UpperLevel::Lanes& lanes, std::size_t m
       walk.lane->reset();
       walk = walks[--walking];
     } else {
-      prefetch_node(as_node(*walk.last));
+      prefetch_node(walk.last);
       ++turn;
     }
     turn = turn < walking ? turn : 0;

@@ -44,9 +44,9 @@ TICKWHEEL_INLINE Node& as_node(Link& link) noexcept { return static_cast<Node&>(
 inline const Node& as_node(const Link& link) noexcept { return static_cast<const Node&>(link); }
 
 /// A node usually straddles two cache lines.
-TICKWHEEL_INLINE void prefetch_node(const Node& node) noexcept {
-  prefetch(&node);
-  prefetch(reinterpret_cast<const std::byte*>(&node) + sizeof(Node) - 1);
+TICKWHEEL_INLINE void prefetch_node(const Link* node) noexcept {
+  prefetch(node);
+  prefetch(reinterpret_cast<const std::byte*>(node) + sizeof(Node) - 1);
 }
 
 /// A base of its own, to lie ahead of the node, beside the other fields that `touch` reads.

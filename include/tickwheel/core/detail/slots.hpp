@@ -200,6 +200,9 @@ class Slots {
   /// The most nodes that `next_wakeup` reads to find a slot's exact first tick.
   static constexpr std::size_t peek_limit = 8;
 
+  /// The most nodes warmed at a time: more would push each other out of the cache.
+  static constexpr std::size_t warm_limit = 4096;
+
   /// The greatest distance that the first `levels` levels take.
   static Tick max_distance(std::size_t levels) noexcept {
     return levels == max_levels ? no_tick : (Tick{2} << (levels * level_bits)) - 1;
@@ -314,6 +317,9 @@ class Slots {
     const Tick next = std::min(target, bottom_->occupied.next(timeline_.next_tick(), target));
     if (next < first_start_) [[likely]] {
       enter(next);
+      if (next >= warm_from_) [[unlikely]] {
+        warm(allowance);
+      }
       return true;
     }
     enter(first_start_ - 1);
@@ -322,6 +328,16 @@ class Slots {
       ++level;
     }
     return drain(level, allowance);
+  }
+
+  TICKWHEEL_NOINLINE void warm(std::size_t allowance) noexcept {
+    const Tick tick = timeline_.tick();
+    if (tick >= warm_until_) {
+      warm_from_ = no_tick;
+      return;
+    }
+    bottom_->warm(tick, std::min(allowance, warm_limit));
+    warm_from_ = tick + lane_count;
   }
 
   TICKWHEEL_NOINLINE void drain_shares(Tick since, std::size_t timers,
@@ -353,6 +369,10 @@ class Slots {
     if (level == 1) {
       BottomLevel& below = *bottom_;
       moved = drain_into(ring, allowance, [&](Tick tick) -> List& { return below.occupy(tick); });
+      if (moved >= batch) {
+        warm_from_ = std::min(warm_from_, start);
+        warm_until_ = start + ring.slot_width();
+      }
     } else {
       UpperLevel& below = upper(level - 1);
       moved = drain_into(ring, allowance, [&](Tick tick) -> List& {
@@ -436,6 +456,9 @@ class Slots {
   /// The earliest slot start and window start over all upper levels.
   Tick first_start_ = no_tick;
   Tick first_window_ = no_tick;
+  /// These ticks got a crowd from level 1, which may have left the cache again before it runs.
+  Tick warm_from_ = no_tick;
+  Tick warm_until_ = 0;
   std::uint64_t full_reach_ = 0;
   std::size_t level_count_ = 0;
   std::uint64_t cascaded_ = 0;
