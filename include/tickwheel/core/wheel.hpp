@@ -57,14 +57,7 @@ class Wheel {
 
   /// True: the timer was scheduled, and will not run. Its captures are released at once, or when
   /// its callback returns if that is running.
-  TICKWHEEL_INLINE bool cancel(TimerId id) noexcept {
-    detail::Node* node = engine().find(id);
-    if (node == nullptr) [[unlikely]] {
-      return false;
-    }
-    engine_.cancel_id(*node, id);
-    return true;
-  }
+  TICKWHEEL_INLINE bool cancel(TimerId id) noexcept { return engine().cancel_id(id); }
 
   /// Moves the deadline to `now() + delay`. False: there is no such timer any more. May throw
   /// `std::bad_alloc`, and then changes nothing.

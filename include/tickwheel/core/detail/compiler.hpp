@@ -21,6 +21,8 @@ namespace tickwheel::detail {
 TICKWHEEL_INLINE void prefetch([[maybe_unused]] const void* address) noexcept {
 #if defined(__GNUC__)
   __builtin_prefetch(address, 1);
+  // Without this, g++ drops a function whose only effect is to prefetch.
+  __asm__ __volatile__("");
 #endif
 }
 

@@ -103,7 +103,7 @@ class alignas(flag::all + 1) Engine {
     // What can fail comes before the callable is moved from.
     make_room(deadline);
     Node& node = pool_.acquire();
-    ScopeExit undo{[&] { pool_.release(node, node.tag, Pool::Trim::later); }};
+    ScopeExit undo{[&] { pool_.release(node, Pool::Trim::later); }};
     if (periodic_flags != 0) {
       pool_.make_room_for_period(node);
       pool_.period(node) = period;
@@ -141,16 +141,17 @@ class alignas(flag::all + 1) Engine {
     }
   }
 
-  /// Pre: `node` is what `find(id)` gave.
-  TICKWHEEL_INLINE void cancel_id(Node& node, TimerId id) noexcept {
-    node.unlink();
-    const std::uint64_t tag = pool_.revoke(node, to_bits(id));
-    if ((to_bits(id) & (flag::periodic | flag::has_destructor)) == 0 && slots_.shortcut_open())
-        [[likely]] {
-      pool_.release(node, tag, Pool::Trim::now);
-    } else {
-      finish_cancel(node);
+  TICKWHEEL_INLINE bool cancel_id(TimerId id) noexcept {
+    if (!Pool::plain(to_bits(id)) || !slots_.shortcut_open()) [[unlikely]] {
+      return cancel_carefully(id);
     }
+    Node* node = pool_.find_flagged(id);
+    if (node == nullptr) [[unlikely]] {
+      return false;
+    }
+    node->unlink();
+    pool_.recycle(*node, pool_.revoke_plain(*node, to_bits(id)), Pool::Trim::now);
+    return true;
   }
 
   /// Pre: scheduled.
@@ -178,17 +179,20 @@ class alignas(flag::all + 1) Engine {
       if (!node.pooled()) {
         node.prev = nullptr;
         ++timers_cancelled_;
-        return;
-      }
-      pool_.revoke(node, node.tag);
-      if (!leave_to_its_run(node)) {
-        dropped.push_back(node);
+      } else if (Pool::plain(node.tag)) {
+        pool_.recycle(node, pool_.revoke_plain(node, node.tag), Pool::Trim::later);
+      } else {
+        pool_.revoke(node);
+        if (!leave_to_its_run(node)) {
+          dropped.push_back(node);
+        }
       }
     };
     slots_.take_all(drop);
     held_.take_all(drop);
     note_cancel();
-    dropped.take_all([&](Link& link) { dispose(as_node(link), Pool::Trim::now); });
+    dropped.take_all([&](Link& link) { dispose(as_node(link), Pool::Trim::later); });
+    pool_.return_surplus(unlimited);
   }
 
   /// Raises the target to `time`, or with a clock at most to `now()`, and runs what is due.
@@ -361,11 +365,18 @@ class alignas(flag::all + 1) Engine {
     return holding_ && timeline().tick_for(deadline) <= target_tick_ + 1;
   }
 
-  TICKWHEEL_NOINLINE void finish_cancel(Node& node) noexcept {
-    note_cancel();
-    if (!leave_to_its_run(node)) {
-      dispose(node, Pool::Trim::now);
+  TICKWHEEL_NOINLINE bool cancel_carefully(TimerId id) noexcept {
+    Node* node = pool_.find(id);
+    if (node == nullptr) {
+      return false;
     }
+    node->unlink();
+    pool_.revoke(*node);
+    note_cancel();
+    if (!leave_to_its_run(*node)) {
+      dispose(*node, Pool::Trim::now);
+    }
+    return true;
   }
 
   /// True if this cancelled id's callback is running, and so has to dispose of it.
@@ -377,7 +388,7 @@ class alignas(flag::all + 1) Engine {
     return true;
   }
 
-  TICKWHEEL_NOINLINE void note_cancel() noexcept {
+  void note_cancel() noexcept {
     if (hook_ && !advancing_ && size() == 0) {
       announced_.reset();
       hook_();
@@ -387,7 +398,7 @@ class alignas(flag::all + 1) Engine {
   /// Pre: revoked.
   TICKWHEEL_INLINE void dispose(Node& node, Pool::Trim trim) noexcept {
     node.callable.destroy();
-    pool_.release(node, node.tag, trim);
+    pool_.release(node, trim);
   }
 
   // Waking
@@ -485,27 +496,29 @@ class alignas(flag::all + 1) Engine {
 
   /// Pre: just taken out of `slots_.due()`.
   TICKWHEEL_INLINE void run(Node& node) {
-    if (node.pooled()) {
-      if (node.periodic()) {
-        run_periodic_id(node);
-      } else {
-        run_one_shot_id(node);
-      }
-    } else {
+    if (!node.pooled()) {
       run_timer(static_cast<OwnedNode&>(node));
+    } else if (node.periodic()) {
+      run_periodic_id(node);
+    } else if (Pool::plain(node.tag)) {
+      run_plain_id(node);
+    } else {
+      run_one_shot_id(node);
     }
   }
 
-  TICKWHEEL_INLINE void run_one_shot_id(Node& node) {
+  TICKWHEEL_INLINE void run_plain_id(Node& node) {
     ++one_shot_id_runs_;
-    const bool has_destructor = (node.tag & flag::has_destructor) != 0;
-    const std::uint64_t tag = pool_.revoke(node, node.tag);
-    const ScopeExit afterwards{[&]() TICKWHEEL_INLINE_LAMBDA {
-      if (has_destructor) {
-        node.callable.destroy();
-      }
-      pool_.release(node, tag, Pool::Trim::later);
-    }};
+    const std::uint64_t tag = pool_.revoke_plain(node, node.tag);
+    const ScopeExit afterwards{
+        [&]() TICKWHEEL_INLINE_LAMBDA { pool_.recycle(node, tag, Pool::Trim::later); }};
+    node.callable.invoke();
+  }
+
+  TICKWHEEL_NOINLINE void run_one_shot_id(Node& node) {
+    ++one_shot_id_runs_;
+    pool_.revoke(node);
+    const ScopeExit afterwards{[&] { dispose(node, Pool::Trim::later); }};
     node.callable.invoke();
   }
 

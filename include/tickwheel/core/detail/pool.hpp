@@ -38,7 +38,14 @@ class Pool {
 
   /// The scheduled node that `id` names, or null.
   [[nodiscard]] TICKWHEEL_INLINE Node* find(TimerId id) const noexcept {
-    const std::size_t number = index_of(to_bits(id)) / segment_size;
+    // No free node has the flag, so not even another object's id can match one.
+    return (to_bits(id) & flag::pooled) != 0 ? find_flagged(id) : nullptr;
+  }
+
+  /// Pre: `id` has `flag::pooled`.
+  [[nodiscard]] TICKWHEEL_INLINE Node* find_flagged(TimerId id) const noexcept {
+    const std::size_t number =
+        static_cast<std::uint32_t>(to_bits(id)) / (segment_size << flag::bits);
     if (number >= segment_count_) [[unlikely]] {
       return nullptr;
     }
@@ -48,8 +55,10 @@ class Pool {
       return nullptr;
     }
     Node& node = segment.block->nodes[offset];
-    // No free node has the flag, so not even another object's id can match one.
-    return node.tag == (to_bits(id) | flag::pooled) ? &node : nullptr;
+    if (node.tag != to_bits(id)) [[unlikely]] {
+      return nullptr;
+    }
+    return &node;
   }
 
   /// Null if it would have to allocate or refuse.
@@ -85,18 +94,31 @@ class Pool {
     return to_id(node.tag);
   }
 
-  /// Returns the node's new tag. `tag` is the one it has, which the caller often knows without
-  /// waiting for the node's memory.
-  TICKWHEEL_INLINE std::uint64_t revoke(Node& node, std::uint64_t tag) noexcept {
+  void revoke(Node& node) noexcept {
     ++issue_limit_;
-    return node.tag = (tag & ~flag::all) + one_generation;
+    node.tag = (node.tag & ~flag::all) + one_generation;
   }
 
-  TICKWHEEL_INLINE void release(Node& node, std::uint64_t tag, Trim trim) noexcept {
-    // A node whose generation has wrapped is never used again, so that no id comes twice.
-    if (tag < one_generation) [[unlikely]] {
-      return;
+  /// A node whose generation has wrapped is never used again, so that no id comes twice.
+  void release(Node& node, Trim trim) noexcept {
+    if (node.tag >= one_generation) {
+      recycle(node, node.tag, trim);
     }
+  }
+
+  /// Whether it is the tag of the common id: one-shot, with nothing to destroy, and not the last
+  /// generation. `revoke_plain` and `recycle` then do for `revoke` and `release`.
+  static bool plain(std::uint64_t tag) noexcept {
+    return (tag + plain_step) % (flag::all + 1) == 0 && tag + plain_step > tag;
+  }
+
+  /// The caller often knows `tag` without waiting for the node's memory. Returns the new tag.
+  TICKWHEEL_INLINE std::uint64_t revoke_plain(Node& node, std::uint64_t tag) noexcept {
+    ++issue_limit_;
+    return node.tag = tag + plain_step;
+  }
+
+  TICKWHEEL_INLINE void recycle(Node& node, std::uint64_t tag, Trim trim) noexcept {
     if (recent_ == nullptr && static_cast<std::uint32_t>(tag) < reuse_below_) {
       recent_ = &node;
       return;
@@ -170,6 +192,7 @@ class Pool {
   static constexpr std::size_t max_segments = (std::size_t{1} << (32 - flag::bits)) / segment_size;
   static constexpr std::uint64_t all_free = UINT64_MAX;
   static constexpr std::uint64_t one_generation = std::uint64_t{1} << 32;
+  static constexpr std::uint64_t plain_step = one_generation - flag::pooled;
 
   using Periods = std::array<Duration, segment_size>;
 

@@ -186,9 +186,7 @@ class Slots {
     }
     for (std::size_t level = 1; level < level_count_; ++level) {
       for (UpperLevel& ring = upper(level); ring.first_start != no_tick; ring.close_first_slot()) {
-        for (List& lane : ring.first_slot()) {
-          lane.take_all(take);
-        }
+        take_newest(ring.first_slot(), SIZE_MAX, take);
       }
     }
     survey();
