@@ -77,6 +77,7 @@ struct Inspector {
   void check_slots() {
     check_list(slots.never_, no_tick);
     check_list(engine.held_, 0);
+    require(check_list(slots.inbox_, 0) <= 2 * Slots::inbox_batch, "the inbox is bounded");
     require(engine.holding_ || engine.held_.empty(), "nodes are held only while holding");
     if (slots.bottom_ == nullptr) {
       return;

@@ -82,7 +82,7 @@ class alignas(flag::all + 1) Engine {
     if constexpr (Callable::trivial<F>) {
       if (slots_.on_shortcut(deadline) && !is_empty(function)) [[likely]] {
         if (Node* node = pool_.try_acquire()) [[likely]] {
-          slots_.occupy_for(deadline).push_back(*node);
+          slots_.add_to_inbox(*node);
           node->deadline = deadline;
           node->callable.emplace(std::forward<F>(function));
           return pool_.issue(*node, 0);
@@ -102,7 +102,7 @@ class alignas(flag::all + 1) Engine {
     refuse_empty(function);
     // What can fail comes before the callable is moved from.
     make_room(deadline);
-    Node& node = pool_.acquire();
+    Node& node = pool_.acquire(Slots::inbox_batch);
     ScopeExit undo{[&] { pool_.release(node, Pool::Trim::later); }};
     if (periodic_flags != 0) {
       pool_.make_room_for_period(node);
@@ -131,11 +131,12 @@ class alignas(flag::all + 1) Engine {
   TICKWHEEL_INLINE void start(OwnedNode& node, TimePoint deadline, Duration interval,
                               std::uint64_t flags) {
     if (slots_.on_shortcut(deadline) && !node.scheduled()) [[likely]] {
-      List& list = slots_.occupy_for(deadline);
       node.deadline = deadline;
       set_mode(node, interval, flags);
-      list.push_back(node);
-      ++timers_started_;
+      slots_.add_to_inbox(node);
+      if (++timers_started_ % Slots::inbox_batch == 0) [[unlikely]] {
+        slots_.sort_inbox();
+      }
     } else {
       start_otherwise(node, deadline, interval, flags);
     }
@@ -205,6 +206,7 @@ class alignas(flag::all + 1) Engine {
       now_ = missed_by_ = target_;
     }
     const Tick since = timeline().tick();
+    slots_.sort_inbox();
     if (!slots_.skip_to(target_tick_)) {
       return run_due(since, budget, observer);
     }
@@ -334,6 +336,7 @@ class alignas(flag::all + 1) Engine {
 
   /// Pre: counted as scheduled but in no list, and there is room for the deadline.
   TICKWHEEL_INLINE void file(Node& node, TimePoint deadline) noexcept {
+    slots_.sort_inbox();
     node.deadline = deadline;
     if (slots_.on_shortcut(deadline)) [[likely]] {
       slots_.occupy_for(deadline).push_back(node);
@@ -411,6 +414,7 @@ class alignas(flag::all + 1) Engine {
     if (size() == 0) {
       return std::nullopt;
     }
+    slots_.sort_inbox();
     // Inside a callback, being short of the target does not mean that work is left.
     if (slots_.behind(advancing_ && held_.empty() ? timeline().tick() : target_tick_)) {
       return timeline().time();
@@ -454,6 +458,7 @@ class alignas(flag::all + 1) Engine {
 
   /// Moves towards the target. True: there is a timer to run at the front of `slots_.due()`.
   bool seek() noexcept {
+    slots_.sort_inbox();
     const bool found = slots_.seek(target_tick_, upkeep_left_);
     if (manual_) {
       now_ = std::max(now_, timeline().time());

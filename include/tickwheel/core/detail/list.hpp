@@ -31,8 +31,23 @@ class List : public Link {
   void reset() noexcept { next = prev = this; }
   [[nodiscard]] bool empty() const noexcept { return next == this; }
 
-  TICKWHEEL_INLINE void push_back(Link& link) noexcept { insert(link, *prev, *this); }
-  TICKWHEEL_INLINE void push_front(Link& link) noexcept { insert(link, *this, *next); }
+  TICKWHEEL_INLINE void push_back(Link& link) noexcept { append(link, link); }
+  TICKWHEEL_INLINE void push_front(Link& link) noexcept {
+    Link& head = *next;
+    link.prev = this;
+    head.prev = &link;
+    link.next = &head;
+    next = &link;
+  }
+
+  /// Appends a chain of links, from `first` to `last`, that is in no other list any more.
+  TICKWHEEL_INLINE void append(Link& first, Link& last) noexcept {
+    Link& tail = *prev;
+    last.next = this;
+    tail.next = &first;
+    first.prev = &tail;
+    prev = &last;
+  }
 
   /// Pre: not empty.
   TICKWHEEL_INLINE Link& pop_front() noexcept {
@@ -56,14 +71,6 @@ class List : public Link {
   void truncate_after(Link& last) noexcept {
     last.next = this;
     prev = &last;
-  }
-
- private:
-  TICKWHEEL_INLINE static void insert(Link& link, Link& preceding, Link& following) noexcept {
-    link.next = &following;
-    preceding.next = &link;
-    link.prev = &preceding;
-    following.prev = &link;
   }
 };
 

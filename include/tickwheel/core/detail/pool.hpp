@@ -30,11 +30,11 @@ class Pool {
   enum class Trim { now, later };
 
   explicit Pool(std::size_t max_timers) noexcept
-      : max_timers_{std::min(max_timers, WheelOptions{}.max_timers)}, issue_limit_{max_timers_} {}
+      : max_timers_{std::min(max_timers, WheelOptions{}.max_timers)} {}
 
   /// Totals. Each operation bumps one counter, and the rest follows from them.
   [[nodiscard]] std::uint64_t issued() const noexcept { return issued_; }
-  [[nodiscard]] std::uint64_t revoked() const noexcept { return issue_limit_ - max_timers_; }
+  [[nodiscard]] std::uint64_t revoked() const noexcept { return revoked_; }
 
   /// The scheduled node that `id` names, or null.
   [[nodiscard]] TICKWHEEL_INLINE Node* find(TimerId id) const noexcept {
@@ -61,9 +61,9 @@ class Pool {
     return &node;
   }
 
-  /// Null if it would have to allocate or refuse.
+  /// Null if it would have to allocate, or if the ids that `acquire` last allowed are used up.
   TICKWHEEL_INLINE Node* try_acquire() noexcept {
-    if (issued_ >= issue_limit_) [[unlikely]] {
+    if (issued_ >= allowed_until_) [[unlikely]] {
       return nullptr;
     }
     if (recent_ != nullptr) {
@@ -77,9 +77,11 @@ class Pool {
     return &at_hand_nodes_[static_cast<unsigned>(std::countr_zero(free))];
   }
 
-  /// Throws `std::length_error` or `std::bad_alloc`.
-  Node& acquire() {
-    if (issued_ >= issue_limit_) {
+  /// Also allows `try_acquire` for up to `batch` ids. Throws `std::length_error` or
+  /// `std::bad_alloc`.
+  Node& acquire(std::size_t batch) {
+    allowed_until_ = std::min<std::uint64_t>(revoked_ + max_timers_, issued_ + batch);
+    if (issued_ >= allowed_until_) {
       fail<std::length_error>("tickwheel: the wheel already holds max_timers timers");
     }
     if (recent_ == nullptr && at_hand_ == 0) {
@@ -95,7 +97,7 @@ class Pool {
   }
 
   void revoke(Node& node) noexcept {
-    ++issue_limit_;
+    ++revoked_;
     node.tag = (node.tag & ~flag::all) + one_generation;
   }
 
@@ -114,7 +116,7 @@ class Pool {
 
   /// The caller often knows `tag` without waiting for the node's memory. Returns the new tag.
   TICKWHEEL_INLINE std::uint64_t revoke_plain(Node& node, std::uint64_t tag) noexcept {
-    ++issue_limit_;
+    ++revoked_;
     return node.tag = tag + plain_step;
   }
 
@@ -309,8 +311,8 @@ class Pool {
 
   std::size_t max_timers_;
   std::uint64_t issued_ = 0;
-  /// `max_timers_` plus the ids revoked.
-  std::uint64_t issue_limit_;
+  std::uint64_t revoked_ = 0;
+  std::uint64_t allowed_until_ = 0;
   /// The node released last. It is in the cache, and a schedule often follows a cancel.
   Node* recent_ = nullptr;
   /// Compared with a tag's low half. A node far above what the timers need does not become

@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <memory>
 #include <new>
+#include <utility>
 
 namespace tickwheel::detail {
 
@@ -41,7 +42,11 @@ class Slots {
   /// The least that one turn of draining moves, so that a host is not woken for single nodes.
   static constexpr std::size_t batch = 256;
 
+  /// Few enough to be still in the first cache when they are filed.
+  static constexpr std::size_t inbox_batch = 128;
+
   Slots(Duration resolution, TimePoint start) noexcept : timeline_{resolution, start} {
+    inbox_.reset();
     never_.reset();
   }
 
@@ -78,6 +83,18 @@ class Slots {
   void make_room_for_all() {
     const Tick last = timeline_.last_tick_by(TimePoint::max());
     grow_to(level_for(last));
+  }
+
+  /// Takes a node whose deadline is `in_reach`, and puts off filing it until `sort_inbox`. That
+  /// halves the instructions that wait behind the caller's cache misses, and a timer cancelled soon
+  /// is never filed at all. The inbox must be sorted before any other node is filed, before the
+  /// wheel moves or is asked when to wake, and after at most `inbox_batch` nodes of each face.
+  TICKWHEEL_INLINE void add_to_inbox(Node& node) noexcept { inbox_.push_back(node); }
+
+  TICKWHEEL_INLINE void sort_inbox() noexcept {
+    if (!inbox_.empty()) {
+      file_inbox();
+    }
   }
 
   /// The list to append to for this deadline, counted as one node longer. Pre: `in_reach`.
@@ -176,6 +193,7 @@ class Slots {
   /// Empties every list, passing each node to `take`.
   template <class Take>
   void take_all(Take take) noexcept {
+    inbox_.take_all(take);
     never_.take_all(take);
     if (bottom_ == nullptr) {
       return;
@@ -252,22 +270,46 @@ class Slots {
     shortcut_reach_ = reach_ & shortcut_mask_;
   }
 
+  /// Neighbours for one tick, as timeouts of one duration are, move together.
+  TICKWHEEL_NOINLINE void file_inbox() noexcept {
+    const Timeline timeline = timeline_;  // a copy stays in registers across the stores below
+    const std::uint64_t resolution = timeline.divider().divisor();
+    for (Link* next = inbox_.next; next != &inbox_;) {
+      Node& first = as_node(*std::exchange(next, next->next));
+      if (!in_reach(first.deadline)) [[unlikely]] {
+        file_out_of_reach(first);  // postponed since it came
+        continue;
+      }
+      const Tick ticks_between =
+          timeline.divider().divide_small(Timeline::offset(timeline.time(), first.deadline));
+      const TimePoint base = after(timeline.time(), ticks_between * resolution);
+      Link* last = &first;
+      std::uint64_t count = 1;
+      while (next != &inbox_ && Timeline::offset(base, as_node(*next).deadline) < resolution) {
+        last = std::exchange(next, next->next);
+        ++count;
+      }
+      occupy_ahead(ticks_between, count).append(first, *last);
+    }
+    inbox_.reset();
+  }
+
   /// The first two levels get branches of their own: these predict well, and make the shift a
   /// constant.
-  TICKWHEEL_INLINE List& occupy_ahead(Tick ticks_between) noexcept {
+  TICKWHEEL_INLINE List& occupy_ahead(Tick ticks_between, std::uint64_t count = 1) noexcept {
     const Tick tick = timeline_.next_tick() + ticks_between;
     if (ticks_between < max_distance(1)) {
       return bottom_->occupy(tick);
     }
     if (ticks_between < max_distance(2)) [[likely]] {
-      return occupy(upper(1), ring_index(tick >> level_bits), tick);
+      return occupy(upper(1), ring_index(tick >> level_bits), tick, count);
     }
-    return occupy_high(tick);
+    return occupy_high(tick, count);
   }
 
-  TICKWHEEL_NOINLINE List& occupy_high(Tick tick) noexcept {
+  TICKWHEEL_NOINLINE List& occupy_high(Tick tick, std::uint64_t count) noexcept {
     UpperLevel& ring = upper(level_for(tick));
-    return occupy(ring, ring.slot_of(tick), tick);
+    return occupy(ring, ring.slot_of(tick), tick, count);
   }
 
   /// For a deadline that is overdue, very far, or postponed past the levels allocated.
@@ -282,9 +324,10 @@ class Slots {
     occupy_ahead(std::min(tick - timeline_.tick(), max_distance(level_count_)) - 1).push_back(node);
   }
 
-  /// The lane for `tick`, counted as one node longer.
-  TICKWHEEL_INLINE List& occupy(UpperLevel& ring, std::size_t slot, Tick tick) noexcept {
-    if (++ring.last_filed[slot] == 0) [[unlikely]] {
+  /// The lane for `tick`, counted as `count` nodes longer.
+  TICKWHEEL_INLINE List& occupy(UpperLevel& ring, std::size_t slot, Tick tick,
+                                std::uint64_t count) noexcept {
+    if ((ring.last_filed[slot] += count) < count) [[unlikely]] {
       return open_slot(ring, tick);
     }
     return ring.slots[slot][tick % lane_count];
@@ -374,7 +417,7 @@ class Slots {
     } else {
       UpperLevel& below = upper(level - 1);
       moved = drain_into(ring, allowance, [&](Tick tick) -> List& {
-        return occupy(below, below.slot_of(tick), tick);
+        return occupy(below, below.slot_of(tick), tick, 1);
       });
     }
     allowance -= moved;
@@ -460,6 +503,7 @@ class Slots {
   std::uint64_t full_reach_ = 0;
   std::size_t level_count_ = 0;
   std::uint64_t cascaded_ = 0;
+  List inbox_;
   /// Timers whose tick would lie past the end of time.
   List never_;
 };
