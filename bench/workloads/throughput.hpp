@@ -36,8 +36,9 @@ void check_all_still_waiting(Trial<C>& trial, const Cell& cell, const Stopwatch&
   }
 }
 
+/// At least one per timer: fewer would mostly meet timers that still lie as they were first added.
 inline std::size_t operations_before_first_deadline(const Cell& cell) {
-  const std::size_t operations = cell.operations_or(usual_operations);
+  const std::size_t operations = cell.operations_or(std::max(usual_operations, cell.timers));
   if (operations / operations_per_tick + 1 >= long_delay(cell).shortest) {
     throw std::invalid_argument("so many operations would outlast the shortest delay");
   }
