@@ -13,6 +13,11 @@ from .report import Report, describe_machine
 # The lateness chart needs the distribution; these points of it are saved.
 PERCENTILES = (0, 0.5, *range(1, 100), 99.5, 100)
 
+# malloc asks for huge pages only for large regions. The last two make it carve small blocks from
+# such regions too, or a pool of small segments would get none.
+HUGE_PAGES = ":".join(f"glibc.malloc.{setting}" for setting in
+                      ("hugetlb=1", f"mmap_threshold={32 << 20}", f"top_pad={32 << 20}"))
+
 
 class Runs:
     """What the runs of one cell have given so far."""
@@ -83,7 +88,7 @@ def run(cells, repeats, huge_pages):
     """Goes through all cells `repeats` times, so that a slow spell spoils one run of each."""
     environment = dict(os.environ)
     if huge_pages:
-        environment["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
+        environment["GLIBC_TUNABLES"] = HUGE_PAGES
     all_runs = [Runs(cell) for cell in cells]
     turns = [runs for repeat in range(repeats) for runs in all_runs
              if repeat == 0 or not runs.cell.workload.once]
