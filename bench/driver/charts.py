@@ -2,7 +2,7 @@
 
 import matplotlib
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, NullLocator
 
 from .catalog import M, WORKLOADS, format_count
 from .contenders import TICKWHEEL, family_of
@@ -126,7 +126,7 @@ def longest_tick(report):
         axes.margins(x=0.1)
     shortest, longest = panels[0].get_xlim()
     panels[0].set_xlim(min(shortest, 1), longest * 30)  # room for the labels
-    panels[0].xaxis.set(major_locator=LogLocator(base=100, numticks=9), major_formatter=PLAIN_NUMBERS,
+    panels[0].xaxis.set(major_locator=FixedLocator((1, 100, 10_000)), major_formatter=PLAIN_NUMBERS,
                         minor_locator=NullLocator())
     panels[0].set_yticks(range(len(contenders)), map(_label, contenders))
     panels[0].invert_yaxis()
