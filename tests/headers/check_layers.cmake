@@ -2,6 +2,7 @@
 cmake_minimum_required(VERSION 3.21)
 
 set(core_uses core)
+set(schemes_uses core schemes)
 set(threads_uses core threads)
 set(loop_uses core threads loop)
 set(net_uses core threads loop net)
