@@ -9,6 +9,7 @@ set_target_properties(tickwheel PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
+add_subdirectory(threads)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   add_subdirectory(loop)
   add_subdirectory(net)

@@ -7,4 +7,5 @@
 #include <tickwheel/loop/loop_stats.hpp>
 #include <tickwheel/loop/timer_fd.hpp>
 #include <tickwheel/loop/watcher.hpp>
+#include <tickwheel/threads.hpp>
 #include <tickwheel/tickwheel.hpp>

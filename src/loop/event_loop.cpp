@@ -13,6 +13,8 @@
 #include "callback_meter.hpp"
 #include "poller.hpp"
 #include "post_queue.hpp"
+#include "remote_inlet.hpp"
+#include "thread_check.hpp"
 #include "waker.hpp"
 
 namespace tickwheel {
@@ -38,7 +40,7 @@ WheelOptions wheel_options(const LoopOptions& options) {
 class EventLoop::Impl {
  public:
   Impl(Wheel& wheel, const LoopOptions& options)
-      : wheel_(wheel), options_(checked(options)), alarm_(wheel.clock()) {
+      : wheel_(wheel), options_(checked(options)), alarm_(wheel.clock()), thread_check_(wheel) {
     poller_.wake_on(alarm_.fd());
     poller_.wake_on(waker_.fd());
   }
@@ -47,7 +49,11 @@ class EventLoop::Impl {
     if (running_.exchange(true)) {
       throw std::logic_error("tickwheel: the loop is running already");
     }
-    const detail::ScopeExit leave{[this] { running_.store(false); }};
+    thread_check_.enter();
+    const detail::ScopeExit leave{[this] {
+      thread_check_.leave();
+      running_.store(false);
+    }};
     while (!take_stop_request() && has_anything_to_wait_for()) {
       do {
         take_step();
@@ -63,8 +69,17 @@ class EventLoop::Impl {
     waker_.notify([&] { posts_.push(std::move(work)); });
   }
 
+  RemoteTimers remote() {
+    return remote_.handle({.clock = options_.clock == LoopClock::boot ? boot_time : steady_time,
+                           .resolution = options_.resolution,
+                           .max_timers = options_.remote.max_timers,
+                           .on_error = options_.remote.on_error},
+                          waker_);
+  }
+
   // The destructor of a capture may post or schedule again.
   void drop_work() {
+    remote_.shut_down();
     do {
       wheel_.clear();
       for (std::size_t left = posts_.open_batch(); left != 0; --left) {
@@ -79,7 +94,7 @@ class EventLoop::Impl {
  private:
   // The steps of a turn. An exception leaves the turn unfinished for the next run, so that a
   // callback which always throws cannot keep the others from their share.
-  enum class Step { poll, watchers, timers, posts };
+  enum class Step { poll, watchers, timers, remote_timers, posts };
 
   void take_step() {
     switch (step_) {
@@ -92,8 +107,14 @@ class EventLoop::Impl {
         step_ = Step::timers;
         break;
       case Step::timers:
+        step_ = Step::remote_timers;
+        run_timers(wheel_);
+        break;
+      case Step::remote_timers:
         step_ = Step::posts;
-        run_timers();
+        if (Wheel* remote = remote_.collect()) {
+          run_timers(*remote);
+        }
         break;
       case Step::posts:
         step_ = Step::poll;
@@ -106,8 +127,8 @@ class EventLoop::Impl {
     return stop_requested_.load() && stop_requested_.exchange(false);
   }
 
-  [[nodiscard]] bool has_anything_to_wait_for() const noexcept {
-    return poller_.is_watching() || !wheel_.empty() || !posts_.empty();
+  [[nodiscard]] bool has_anything_to_wait_for() {
+    return poller_.is_watching() || !wheel_.empty() || !posts_.empty() || remote_.has_work();
   }
 
   void poll() {
@@ -126,7 +147,8 @@ class EventLoop::Impl {
       return false;
     }
     const TimePoint now = alarm_.now();
-    TimePoint until = wheel_.next_wakeup().value_or(detail::Alarm::never);
+    TimePoint until = std::min(wheel_.next_wakeup().value_or(detail::Alarm::never),
+                               remote_.prepare_to_sleep(now));
     if (until != detail::Alarm::never) {
       if (until <= now || until - now <= options_.spin) {
         return false;
@@ -134,8 +156,9 @@ class EventLoop::Impl {
       until -= options_.spin;
     }
     alarm_.ring_again_by(until, now);
-    return waker_.sleep_unless([this] { return stop_requested_.load() || !posts_.empty(); },
-                               [this] { poller_.wait(); });
+    return waker_.sleep_unless(
+        [this] { return stop_requested_.load() || !posts_.empty() || remote_.has_called(); },
+        [this] { poller_.wait(); });
   }
 
   void run_watchers() {
@@ -145,10 +168,10 @@ class EventLoop::Impl {
 
   // Only as far as the poll: what fell due while the watchers ran waits for the next one, which
   // may bring the very data that a timeout is about.
-  void run_timers() {
+  void run_timers(Wheel& wheel) {
     detail::CallbackMeter meter{stats_, alarm_, CallbackKind::timer};
     detail::WheelAccess::advance_to(
-        wheel_, polled_at_, options_.timer_budget,
+        wheel, polled_at_, options_.timer_budget,
         [&meter](TimePoint deadline) noexcept { meter.begin_timer(deadline); });
   }
 
@@ -169,9 +192,11 @@ class EventLoop::Impl {
   LoopStats stats_;
 
   // Shared with other threads.
+  detail::ThreadCheck thread_check_;
   std::atomic<bool> running_{false};
   std::atomic<bool> stop_requested_{false};
   detail::PostQueue posts_;
+  detail::RemoteInlet remote_;
   detail::Waker waker_;  // last: its destructor waits for the threads that still use the above
 };
 
@@ -192,6 +217,8 @@ void EventLoop::post(Callback work) {
   }
   impl_->post(std::move(work));
 }
+
+RemoteTimers EventLoop::remote() { return impl_->remote(); }
 
 const LoopStats& EventLoop::stats() const noexcept { return impl_->stats(); }
 

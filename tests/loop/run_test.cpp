@@ -81,7 +81,7 @@ TEST(LoopRun, RefusesToRunTwiceAtOnce) {
 }
 
 TEST(LoopRun, RefusesBadOptionsAndEmptyWork) {
-  for (const LoopOptions options :
+  for (const LoopOptions& options :
        {LoopOptions{.resolution = 0ns}, LoopOptions{.spin = -1ns}, LoopOptions{.timer_budget = 0},
         LoopOptions{.post_budget = 0}}) {
     EXPECT_THROW(EventLoop{options}, std::invalid_argument);

@@ -45,7 +45,7 @@ class Punctuality {
 };
 
 TEST(LoopTimers, RunInOrderAndNeverEarlyWithAnyOptions) {
-  for (const LoopOptions options :
+  for (const LoopOptions& options :
        {LoopOptions{}, LoopOptions{.clock = LoopClock::boot}, LoopOptions{.resolution = 1ms},
         LoopOptions{.resolution = 1ns, .spin = 200us}, LoopOptions{.timer_budget = 1}}) {
     EventLoop loop{options};

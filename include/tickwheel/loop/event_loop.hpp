@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tickwheel/loop/loop_stats.hpp>
+#include <tickwheel/threads/remote_timers.hpp>
 #include <tickwheel/tickwheel.hpp>
 
 #include <chrono>
@@ -29,13 +30,16 @@ struct LoopOptions {
   std::size_t timer_budget = 1024;
   /// The most posted callbacks that run between two looks at the descriptors.
   std::size_t post_budget = 1024;
+  /// For the timers of `EventLoop::remote`.
+  RemoteOptions remote{};
 };
 
 /// Runs watchers, timers and posted work on the thread that calls `run`, in turns: first every
 /// ready descriptor, then due timers, then posted work.
 ///
-/// `post` and `stop` are for any thread. All else, with the loop's wheel and watchers, belongs to
-/// the thread inside `run`, or to one thread at a time while there is none.
+/// `post`, `remote` and `stop` are for any thread. All else, with the loop's wheel and watchers,
+/// belongs to the thread inside `run`, or to one thread at a time while there is none. Without
+/// `NDEBUG`, using the wheel from another thread during `run` aborts the program.
 class EventLoop {
  public:
   EventLoop();
@@ -48,16 +52,17 @@ class EventLoop {
   EventLoop& operator=(const EventLoop&) = delete;
 
   /// Releases timers and posted work without running them. `run` must have returned. A `post` or
-  /// `stop` whose effect has been seen may still be returning on another thread.
+  /// `stop` whose effect has been seen may still be returning on another thread. Waits for
+  /// the callbacks of remote timers that are running on executors.
   ~EventLoop();
 
   /// The loop's wheel. The loop advances it; nothing else should.
   [[nodiscard]] Wheel& timers() noexcept { return wheel_; }
   [[nodiscard]] const Wheel& timers() const noexcept { return wheel_; }
 
-  /// Takes turns until `stop`, or until there is no timer, no posted work and no watcher with an
-  /// interest. A callback's exception leaves through here, and the next call goes on after that
-  /// callback. Throws `std::logic_error` if the loop is running already.
+  /// Takes turns until `stop`, or until there is no timer, posted work, remote handle or watcher
+  /// with an interest. A callback's exception leaves through here, and the next call goes on after
+  /// that callback. Throws `std::logic_error` if the loop is running already.
   void run();
 
   /// Makes `run` return at the end of its turn; if none is in progress, the next one returns at
@@ -67,6 +72,10 @@ class EventLoop {
   /// Queues any `void()` callable for the loop's thread; it never runs inside this call. Work runs
   /// in the order posted. From any thread. Throws `std::invalid_argument` if `work` is empty.
   void post(Callback work);
+
+  /// A handle through which any thread schedules timers on this loop. They are apart from
+  /// `timers()`, and run after its timers in each turn. From any thread.
+  [[nodiscard]] RemoteTimers remote();
 
   /// What the loop has observed since it was made, or since `reset_stats`.
   [[nodiscard]] const LoopStats& stats() const noexcept;

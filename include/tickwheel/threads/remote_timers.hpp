@@ -1,0 +1,30 @@
+#pragma once
+
+#include <tickwheel/threads/detail/shared_timers.hpp>
+#include <tickwheel/threads/executor.hpp>
+
+#include <cstddef>
+
+namespace tickwheel {
+
+namespace detail {
+class RemoteQueue;
+}  // namespace detail
+
+struct RemoteOptions {
+  /// How many remote timers may exist at once, running ones included.
+  std::size_t max_timers = detail::default_max_shared_timers;
+  /// Gets the exceptions of their callbacks, and word of every run that an executor refused.
+  ErrorHandler on_error{};
+};
+
+/// Timers that any thread schedules and an event loop runs; `EventLoop::remote()` makes one. All
+/// handles of a loop share their timers. A handle keeps the loop's `run` from running out of work,
+/// and may outlive the loop, whose destruction is the shutdown.
+class RemoteTimers : public detail::SharedTimers {
+ private:
+  friend class detail::RemoteQueue;
+  using SharedTimers::SharedTimers;
+};
+
+}  // namespace tickwheel

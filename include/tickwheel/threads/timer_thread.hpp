@@ -1,0 +1,39 @@
+#pragma once
+
+#include <tickwheel/core/time.hpp>
+#include <tickwheel/threads/detail/shared_timers.hpp>
+#include <tickwheel/threads/executor.hpp>
+
+#include <chrono>
+#include <cstddef>
+
+namespace tickwheel {
+
+struct TimerThreadOptions {
+  /// The length of a tick. Must be positive.
+  Duration resolution = std::chrono::milliseconds{1};
+  /// How many timers may exist at once, running ones included.
+  std::size_t max_timers = detail::default_max_shared_timers;
+  /// Gets the exceptions of callbacks, and word of every run that an executor refused.
+  ErrorHandler on_error{};
+};
+
+/// A wheel behind a lock, on `steady_time`, with a thread that runs its callbacks outside that
+/// lock. Every member may be called from any thread.
+class TimerThread : public detail::SharedTimers {
+ public:
+  TimerThread();
+  /// Starts the thread. Throws `std::invalid_argument` unless the resolution is positive.
+  explicit TimerThread(TimerThreadOptions options);
+  TimerThread(const TimerThread&) = delete;
+  TimerThread& operator=(const TimerThread&) = delete;
+
+  /// Calls `shutdown`. One of its own callbacks may destroy it.
+  ~TimerThread();
+
+  /// Refuses new timers, cancels all others, and waits for the thread and for the callbacks that
+  /// are running; inside one of those it does not wait. Calling it again is harmless.
+  void shutdown() noexcept;
+};
+
+}  // namespace tickwheel

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <tickwheel/core/callback.hpp>
+#include <tickwheel/threads/executor.hpp>
+
+#include <cstddef>
+#include <memory>
+
+namespace tickwheel {
+
+struct WorkerPoolOptions {
+  std::size_t threads = 4;
+  /// How many jobs may wait for a thread.
+  std::size_t max_queued = 1024;
+  /// Gets the exceptions of posted jobs. Those of a timer's callback go to its timers' handler.
+  ErrorHandler on_error{};
+};
+
+/// A fixed number of threads behind one bounded queue. Jobs start in the order posted. Every member
+/// may be called from any thread.
+class WorkerPool {
+ public:
+  WorkerPool();
+  /// Starts the threads. Throws `std::invalid_argument` if `threads` or `max_queued` is 0.
+  explicit WorkerPool(WorkerPoolOptions options);
+  WorkerPool(const WorkerPool&) = delete;
+  WorkerPool& operator=(const WorkerPool&) = delete;
+
+  /// Calls `shutdown`. One of its own jobs may destroy it.
+  ~WorkerPool();
+
+  /// Never waits for room. Throws `std::length_error` if the queue is full, `std::runtime_error`
+  /// after shutdown, or `std::invalid_argument` for an empty job.
+  void post(Callback job);
+
+  /// `post`, in the form that `schedule_*` takes. It may outlive the pool, and then refuses.
+  [[nodiscard]] Executor executor() const;
+
+  /// Refuses new jobs, and waits until the accepted ones have run; inside one of those it does not
+  /// wait. Calling it again is harmless.
+  void shutdown() noexcept;
+
+ private:
+  class Impl;
+
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace tickwheel

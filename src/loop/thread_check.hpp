@@ -1,0 +1,44 @@
+#pragma once
+
+#include <tickwheel/core/detail/wheel_access.hpp>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+
+namespace tickwheel::detail {
+
+/// Aborts when a wheel is used beside the thread that is running its loop. It is always installed,
+/// so that the program's own `NDEBUG` decides, and not the library's.
+class ThreadCheck {
+ public:
+  explicit ThreadCheck(Wheel& wheel) noexcept : wheel_{wheel} {
+    WheelAccess::set_thread_check(wheel_, check, this);
+  }
+  ThreadCheck(const ThreadCheck&) = delete;
+  ThreadCheck& operator=(const ThreadCheck&) = delete;
+  ~ThreadCheck() { WheelAccess::set_thread_check(wheel_, nullptr, nullptr); }
+
+  // Relaxed, with no partner: a correct program has ordered its use of the wheel by other means.
+  void enter() noexcept { runner_.store(std::this_thread::get_id(), std::memory_order_relaxed); }
+  void leave() noexcept { runner_.store({}, std::memory_order_relaxed); }
+
+ private:
+  static void check(const void* self) {
+    const auto runner =
+        static_cast<const ThreadCheck*>(self)->runner_.load(std::memory_order_relaxed);
+    if (runner != std::thread::id{} && runner != std::this_thread::get_id()) {
+      std::fputs(
+          "tickwheel: a running loop's wheel was used from another thread; use remote() or "
+          "post()\n",
+          stderr);
+      std::abort();
+    }
+  }
+
+  Wheel& wheel_;
+  std::atomic<std::thread::id> runner_;
+};
+
+}  // namespace tickwheel::detail

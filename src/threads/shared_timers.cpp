@@ -1,0 +1,48 @@
+#include <tickwheel/threads/detail/shared_timers.hpp>
+
+#include <stdexcept>
+
+#include "timer_table.hpp"
+
+namespace tickwheel::detail {
+
+TimerId SharedTimers::schedule_after(Delay delay, Callback callback,
+                                     const Executor& executor) const {
+  return table_->schedule(saturating_add(now(), delay.duration()), callback, executor, nullptr);
+}
+
+TimerId SharedTimers::schedule_at(TimePoint deadline, Callback callback,
+                                  const Executor& executor) const {
+  return table_->schedule(deadline, callback, executor, nullptr);
+}
+
+TimerId SharedTimers::schedule_every(Delay period, Callback callback, PeriodicOptions options,
+                                     const Executor& executor) const {
+  if (period.duration() < table_->resolution()) {
+    throw std::invalid_argument("tickwheel: the period is shorter than the timers' resolution");
+  }
+  if (options.missed < Missed::skip || options.missed > Missed::delay) {
+    throw std::invalid_argument("tickwheel: the policy for missed runs is not one of Missed");
+  }
+  const TimerTable::Repeat repeat{period.duration(), options.missed};
+  const TimePoint first = saturating_add(now(), options.first.value_or(period).duration());
+  return table_->schedule(first, callback, executor, &repeat);
+}
+
+bool SharedTimers::reschedule_after(TimerId id, Delay delay) const noexcept {
+  return table_->reschedule(id, saturating_add(now(), delay.duration()));
+}
+
+bool SharedTimers::reschedule_at(TimerId id, TimePoint deadline) const noexcept {
+  return table_->reschedule(id, deadline);
+}
+
+Cancel SharedTimers::cancel(TimerId id) const noexcept { return table_->cancel(id); }
+
+Cancel SharedTimers::cancel_and_wait(TimerId id) const noexcept {
+  return table_->cancel_and_wait(id);
+}
+
+TimePoint SharedTimers::now() const noexcept { return table_->now(); }
+
+}  // namespace tickwheel::detail
