@@ -3,7 +3,7 @@
 JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := g++ cmake ninja-build libcli11-dev
-BENCH_PACKAGES := $(BUILD_PACKAGES) pkg-config nlohmann-json3-dev python3-matplotlib \
+BENCH_PACKAGES := $(BUILD_PACKAGES) nlohmann-json3-dev python3-matplotlib \
 	libev-dev libuv1-dev libevent-dev libboost-dev
 TEST_PACKAGES := $(BENCH_PACKAGES) git libgtest-dev netcat-openbsd
 CLANG_PACKAGES := clang-19 libclang-rt-19-dev llvm-19
