@@ -30,7 +30,8 @@ class Trial {
   C& contender() { return contender_; }
   std::uint64_t fired() const { return fired_; }
 
-  void start_all(const Plan& plan) {
+  // The timed loops are flattened, so that no contender pays for a call into its own adapter.
+  [[gnu::flatten]] void start_all(const Plan& plan) {
     for (const Step step : plan) {
       contender_.start(step.timer, step.delay());
       observe(contender_);
@@ -47,7 +48,8 @@ class Trial {
   /// Calls `operate(contender, step)` for each step, with a tick after every `per_tick` of them.
   /// Returns the nanoseconds taken.
   template <class Item, class Operate>
-  std::int64_t time_steps(const std::vector<Item>& steps, std::size_t per_tick, Operate operate) {
+  [[gnu::flatten]] std::int64_t time_steps(const std::vector<Item>& steps, std::size_t per_tick,
+                                           Operate operate) {
     const Item* step = steps.data();
     const Stopwatch stopwatch;
     for (std::size_t left = steps.size(); left > 0;) {

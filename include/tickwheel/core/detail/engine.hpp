@@ -81,11 +81,11 @@ class alignas(flag::all + 1) Engine {
   TICKWHEEL_INLINE TimerId schedule_once(TimePoint deadline, F&& function) {
     if constexpr (Callable::trivial<F>) {
       if (slots_.on_shortcut(deadline) && !is_empty(function)) [[likely]] {
-        if (Node* node = pool_.try_acquire()) [[likely]] {
-          slots_.add_to_inbox(*node);
-          node->deadline = deadline;
-          node->callable.emplace(std::forward<F>(function));
-          return pool_.issue(*node, 0);
+        if (const Pool::FreeNode free = pool_.try_acquire(); free.node != nullptr) [[likely]] {
+          slots_.add_to_inbox(*free.node);
+          free.node->deadline = deadline;
+          free.node->callable.emplace(std::forward<F>(function));
+          return pool_.issue(free, 0);
         }
       }
       // A copy, so that the original need not be in memory on the way above.
@@ -110,8 +110,8 @@ class alignas(flag::all + 1) Engine {
     }
     node.callable.emplace(std::forward<F>(function));
     undo.dismiss();
-    const TimerId id =
-        pool_.issue(node, periodic_flags | (Callable::trivial<F> ? 0 : flag::has_destructor));
+    const TimerId id = pool_.issue(
+        {&node, node.tag}, periodic_flags | (Callable::trivial<F> ? 0 : flag::has_destructor));
     file(node, deadline);
     return id;
   }

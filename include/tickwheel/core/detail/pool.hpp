@@ -61,20 +61,26 @@ class Pool {
     return &node;
   }
 
-  /// Null if it would have to allocate, or if the ids that `acquire` last allowed are used up.
-  TICKWHEEL_INLINE Node* try_acquire() noexcept {
+  struct FreeNode {
+    Node* node;
+    std::uint64_t tag;
+  };
+
+  /// No node if it would have to allocate, or if the ids that `acquire` last allowed are used up.
+  TICKWHEEL_INLINE FreeNode try_acquire() noexcept {
     if (issued_ >= allowed_until_) [[unlikely]] {
-      return nullptr;
+      return {};
     }
-    if (recent_ != nullptr) {
-      return std::exchange(recent_, nullptr);
+    if (recent_.node != nullptr) {
+      return {std::exchange(recent_.node, nullptr), recent_.tag};
     }
     const std::uint64_t free = at_hand_;
     if (free == 0) [[unlikely]] {
-      return nullptr;
+      return {};
     }
     at_hand_ = free & (free - 1);
-    return &at_hand_nodes_[static_cast<unsigned>(std::countr_zero(free))];
+    Node& node = at_hand_nodes_[static_cast<unsigned>(std::countr_zero(free))];
+    return {&node, node.tag};
   }
 
   /// Also allows `try_acquire` for up to `batch` ids. Throws `std::length_error` or
@@ -84,16 +90,15 @@ class Pool {
     if (issued_ >= allowed_until_) {
       fail<std::length_error>("tickwheel: the wheel already holds max_timers timers");
     }
-    if (recent_ == nullptr && at_hand_ == 0) {
+    if (recent_.node == nullptr && at_hand_ == 0) {
       refill();
     }
-    return *try_acquire();
+    return *try_acquire().node;
   }
 
-  TICKWHEEL_INLINE TimerId issue(Node& node, std::uint64_t flags) noexcept {
+  TICKWHEEL_INLINE TimerId issue(FreeNode free, std::uint64_t flags) noexcept {
     ++issued_;
-    node.tag += flags + flag::pooled;
-    return to_id(node.tag);
+    return to_id(free.node->tag = free.tag + flags + flag::pooled);
   }
 
   void revoke(Node& node) noexcept {
@@ -121,8 +126,8 @@ class Pool {
   }
 
   TICKWHEEL_INLINE void recycle(Node& node, std::uint64_t tag, Trim trim) noexcept {
-    if (recent_ == nullptr && static_cast<std::uint32_t>(tag) < reuse_below_) {
-      recent_ = &node;
+    if (recent_.node == nullptr && static_cast<std::uint32_t>(tag) < reuse_below_) {
+      recent_ = {&node, tag};
       return;
     }
     const std::size_t index = index_of(tag);
@@ -313,8 +318,9 @@ class Pool {
   std::uint64_t issued_ = 0;
   std::uint64_t revoked_ = 0;
   std::uint64_t allowed_until_ = 0;
-  /// The node released last. It is in the cache, and a schedule often follows a cancel.
-  Node* recent_ = nullptr;
+  /// The node released last. It is in the cache, and a schedule often follows a cancel. With
+  /// its tag here, the next id need not wait for the last one's look-up.
+  FreeNode recent_{};
   /// Compared with a tag's low half. A node far above what the timers need does not become
   /// `recent_`, since reusing it would pin its segment.
   std::uint32_t reuse_below_ = 0;
