@@ -143,6 +143,33 @@ TEST_F(Engine, SurvivorsOfAPeakMoveDownAsTheyAreReplaced) {
   EXPECT_LT(wheel.stats().bytes, peak / 8);
 }
 
+TEST_F(Engine, ACancelWhoseUnlinkIsPutOffIsFinalAtOnce) {
+  add_many(20'000, 2h);
+  for (const Duration delay : {Duration{1ms}, Duration{10s}, Duration{1h}}) {
+    for (const TimerId id : add_many(40, delay)) {
+      ASSERT_TRUE(wheel.cancel(id));
+      ASSERT_FALSE(wheel.cancel(id));
+      ASSERT_FALSE(wheel.reschedule_after(id, 1s));
+      ASSERT_EQ(test::first_violation(wheel), "");
+    }
+    ASSERT_EQ(wheel.size(), 20'000U);
+    if (delay == 1h) {
+      EXPECT_GT(wheel.next_wakeup(), wheel.now() + 1h);
+    }
+    ASSERT_EQ(wheel.advance_by(delay), 0U);
+  }
+
+  TimerId victim;
+  wheel.schedule_after(1ms, [&] { EXPECT_TRUE(wheel.cancel(victim)); });
+  victim = add(1ms);
+  EXPECT_EQ(wheel.advance_by(1ms), 1U);
+
+  wheel.cancel(add());
+  wheel.clear();
+  EXPECT_EQ(runs, 0U);
+  EXPECT_EQ(wheel.stats().cancelled, 20'122U);
+}
+
 TEST_F(Engine, ACrowdedSlotIsDrainedEvenlyOverItsWindow) {
   constexpr std::size_t crowd = 200'000;
   add_many(crowd, 30s);

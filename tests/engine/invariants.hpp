@@ -41,6 +41,13 @@ struct Inspector {
     for (const Link* link = list.next; link != &list && violation.empty(); link = link->next) {
       const Node& node = as_node(*link);
       require(link->next->prev == link, "neighbouring links agree");
+      ++length;
+      if (std::ranges::count(engine.pool_.parked_, &node) != 0) {
+        require(!engine.advancing_ && !node.pooled(),
+                "parked nodes are dead, and gone in advances");
+        continue;
+      }
+      ++nodes;
       require(timeline.tick_for(node.deadline) >= earliest, "no node is filed too late");
       if (node.pooled()) {
         require(engine.find(to_id(node.tag)) == &node, "an id leads to its node");
@@ -49,9 +56,7 @@ struct Inspector {
         require((node.tag & ~flag::all) == reinterpret_cast<std::uintptr_t>(&engine),
                 "a Timer knows its wheel");
       }
-      ++length;
     }
-    nodes += length;
     return length;
   }
 

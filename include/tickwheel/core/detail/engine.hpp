@@ -150,8 +150,13 @@ class alignas(flag::all + 1) Engine {
     if (node == nullptr) [[unlikely]] {
       return false;
     }
-    node->unlink();
-    pool_.recycle(*node, pool_.revoke_plain(*node, to_bits(id)), Pool::Trim::now);
+    const std::uint64_t tag = pool_.revoke_plain(*node, to_bits(id));
+    if (pool_.worth_parking(tag) && !advancing_) {
+      pool_.park(*node);
+    } else {
+      node->unlink();
+      pool_.recycle(*node, tag, Pool::Trim::now);
+    }
     return true;
   }
 
@@ -169,6 +174,7 @@ class alignas(flag::all + 1) Engine {
   void abandon_running_timer() noexcept { timer_abandoned_ = true; }
 
   void clear() noexcept {
+    settle();
     if (size() == 0) {
       return;
     }
@@ -206,7 +212,7 @@ class alignas(flag::all + 1) Engine {
       now_ = missed_by_ = target_;
     }
     const Tick since = timeline().tick();
-    slots_.sort_inbox();
+    settle();
     if (!slots_.skip_to(target_tick_)) {
       return run_due(since, budget, observer);
     }
@@ -404,6 +410,12 @@ class alignas(flag::all + 1) Engine {
     pool_.release(node, trim);
   }
 
+  /// Does what scheduling and cancelling have put off, so that the slots can be read.
+  TICKWHEEL_INLINE void settle() const noexcept {
+    pool_.unpark_all();
+    slots_.sort_inbox();
+  }
+
   // Waking
 
   [[nodiscard]] TimePoint time_of(Tick tick) const noexcept {
@@ -414,7 +426,7 @@ class alignas(flag::all + 1) Engine {
     if (size() == 0) {
       return std::nullopt;
     }
-    slots_.sort_inbox();
+    settle();
     // Inside a callback, being short of the target does not mean that work is left.
     if (slots_.behind(advancing_ && held_.empty() ? timeline().tick() : target_tick_)) {
       return timeline().time();
@@ -579,10 +591,10 @@ class alignas(flag::all + 1) Engine {
     return saturating_add(missed_by_, period - past_grid_point);
   }
 
-  /// Mutable because looking for the next wake-up closes the empty slots on the way, which is what
-  /// keeps the next look short.
+  /// Mutable because looking for the next wake-up settles them and closes the empty slots on the
+  /// way, which is what keeps the next look short.
   mutable Slots slots_;
-  Pool pool_;
+  mutable Pool pool_;
   Clock clock_;
   bool manual_;
   /// With a clock, what callbacks schedule must wait for a later advance. While this advance has

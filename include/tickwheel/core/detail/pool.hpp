@@ -139,6 +139,27 @@ class Pool {
     }
   }
 
+  /// Whether the pool is too large for the cache, and this node one that it would reuse.
+  [[nodiscard]] TICKWHEEL_INLINE bool worth_parking(std::uint64_t tag) const noexcept {
+    const auto position = static_cast<std::uint32_t>(tag);
+    return position >= cached_nodes << flag::bits && position < reuse_below_;
+  }
+
+  /// Unlinks and recycles a revoked node some cancels later, when its neighbours have arrived in
+  /// the cache. Until then it is dead but linked: `unpark_all` must come before any list is read.
+  TICKWHEEL_INLINE void park(Node& node) noexcept {
+    prefetch(node.next);
+    prefetch(node.prev);
+    prefetch_node(&node);
+    unpark(std::exchange(parked_[parkings_++ % parked_.size()], &node));
+  }
+
+  TICKWHEEL_INLINE void unpark_all() noexcept {
+    if (parkings_ != 0) [[unlikely]] {
+      empty_parking();
+    }
+  }
+
   /// Periods lie apart from the nodes, so that one-shot timers do not pay for them.
   void make_room_for_period(const Node& node) { add_periods(block_of(node)); }
   [[nodiscard]] Duration& period(const Node& node) const noexcept {
@@ -200,6 +221,8 @@ class Pool {
   static constexpr std::uint64_t all_free = UINT64_MAX;
   static constexpr std::uint64_t one_generation = std::uint64_t{1} << 32;
   static constexpr std::uint64_t plain_step = one_generation - flag::pooled;
+  /// About what fits a core's own cache.
+  static constexpr std::uint32_t cached_nodes = 2 * segment_size;
 
   using Periods = std::array<Duration, segment_size>;
 
@@ -274,6 +297,20 @@ class Pool {
     segment.initialised = offset;
   }
 
+  TICKWHEEL_INLINE void unpark(Node* node) noexcept {
+    if (node != nullptr) {
+      node->unlink();
+      recycle(*node, node->tag, Trim::now);
+    }
+  }
+
+  TICKWHEEL_NOINLINE void empty_parking() noexcept {
+    parkings_ = 0;
+    for (Node*& node : parked_) {
+      unpark(std::exchange(node, nullptr));
+    }
+  }
+
   void update_reuse_limit() noexcept {
     const std::uint64_t limit = (2 * (issued() - revoked()) + segment_size) << flag::bits;
     reuse_below_ = static_cast<std::uint32_t>(std::min<std::uint64_t>(limit, UINT32_MAX));
@@ -337,6 +374,9 @@ class Pool {
   std::size_t kept_segments_ = 2;
   std::size_t block_bytes_ = 0;
   bool reserved_ = false;
+  /// A ring, and how many nodes have entered it since it was last empty.
+  std::array<Node*, 16> parked_{};
+  std::uint64_t parkings_ = 0;
 };
 
 }  // namespace tickwheel::detail
