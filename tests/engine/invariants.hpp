@@ -99,7 +99,7 @@ struct Inspector {
     for (std::size_t level = 1; level < slots.level_count_; ++level) {
       check_upper_level(slots.upper(level));
       first_start = std::min(first_start, slots.upper(level).first_start);
-      first_window = std::min(first_window, Slots::window_of(slots.upper(level)));
+      first_window = std::min(first_window, slots.upper(level).first_window());
     }
     require(slots.first_start_ == first_start, "the first slot start is current");
     require(slots.first_window_ == first_window, "the first window start is current");

@@ -8,6 +8,8 @@
 #include <tickwheel/core/detail/pool.hpp>
 #include <tickwheel/core/detail/scope_exit.hpp>
 #include <tickwheel/core/detail/slots.hpp>
+#include <tickwheel/core/detail/upkeep.hpp>
+#include <tickwheel/core/detail/wakeup.hpp>
 #include <tickwheel/core/options.hpp>
 #include <tickwheel/core/stats.hpp>
 #include <tickwheel/core/timer_id.hpp>
@@ -57,7 +59,7 @@ class alignas(flag::all + 1) Engine {
     return {.scheduled = timers_scheduled(),
             .run = one_shot_id_runs_ + one_shot_timer_runs_ + periodic_runs_,
             .cancelled = timers_cancelled_ + pool_.revoked() - one_shot_id_runs_,
-            .cascaded = slots_.cascaded(),
+            .cascaded = upkeep_.nodes_moved(),
             .bytes = sizeof(Engine) + slots_.bytes() + pool_.bytes()};
   }
 
@@ -213,7 +215,7 @@ class alignas(flag::all + 1) Engine {
     }
     const Tick since = timeline().tick();
     settle();
-    if (!slots_.skip_to(target_tick_)) {
+    if (!Upkeep::skip_to(slots_, target_tick_)) {
       return run_due(since, budget, observer);
     }
     now_ = target_;
@@ -271,9 +273,6 @@ class alignas(flag::all + 1) Engine {
  private:
   friend struct Inspector;
 
-  /// An advance may move this many nodes, and `upkeep_per_callback` more for each of its budget.
-  static constexpr std::size_t base_upkeep = 1024;
-  static constexpr std::size_t upkeep_per_callback = 4;
   /// An advance returns one surplus pool segment, and one more for this many callbacks run.
   static constexpr std::size_t callbacks_per_segment_returned = 2048;
 
@@ -361,7 +360,7 @@ class alignas(flag::all + 1) Engine {
       return;
     }
     const std::optional<TimePoint> wakeup =
-        announced_ ? time_of(slots_.wakeup_for(node.deadline, size())) : find_wakeup();
+        announced_ ? time_of(wakeup_for(slots_, node.deadline, size())) : find_wakeup();
     if (!announced_ || wakeup < announced_) {
       announced_ = wakeup;
       hook_();
@@ -431,7 +430,7 @@ class alignas(flag::all + 1) Engine {
     if (slots_.behind(advancing_ && held_.empty() ? timeline().tick() : target_tick_)) {
       return timeline().time();
     }
-    return time_of(slots_.next_wakeup(size()));
+    return time_of(first_wakeup(slots_, size()));
   }
 
   // Advancing
@@ -444,8 +443,7 @@ class alignas(flag::all + 1) Engine {
 
   template <class Observer>
   TICKWHEEL_NOINLINE std::size_t run_due(Tick since, std::size_t budget, Observer& observer) {
-    constexpr std::size_t largest_budget = (unlimited - base_upkeep) / upkeep_per_callback;
-    upkeep_left_ = base_upkeep + std::min(budget, largest_budget) * upkeep_per_callback;
+    upkeep_.allow_for(budget);
     advancing_ = true;
     update_shortcut();
     // After an exception the wheel still moves on to the next work, as it does after a budget.
@@ -471,7 +469,7 @@ class alignas(flag::all + 1) Engine {
   /// Moves towards the target. True: there is a timer to run at the front of `slots_.due()`.
   bool seek() noexcept {
     slots_.sort_inbox();
-    const bool found = slots_.seek(target_tick_, upkeep_left_);
+    const bool found = upkeep_.seek(target_tick_);
     if (manual_) {
       now_ = std::max(now_, timeline().time());
     } else {
@@ -495,7 +493,7 @@ class alignas(flag::all + 1) Engine {
     }
     if (!slots_.behind(target_tick_)) {
       now_ = target_;
-      slots_.drain_ahead(since, size(), upkeep_left_);
+      upkeep_.drain_ahead(since, size());
     }
     advancing_ = false;
     update_shortcut();
@@ -595,6 +593,7 @@ class alignas(flag::all + 1) Engine {
   /// way, which is what keeps the next look short.
   mutable Slots slots_;
   mutable Pool pool_;
+  Upkeep upkeep_{slots_};
   Clock clock_;
   bool manual_;
   /// With a clock, what callbacks schedule must wait for a later advance. While this advance has
@@ -616,7 +615,6 @@ class alignas(flag::all + 1) Engine {
   Tick target_tick_ = 0;
   /// A periodic run due by this time is missed. Manual time misses nothing.
   TimePoint missed_by_ = TimePoint::min();
-  std::size_t upkeep_left_ = 0;
   List held_;
   Callback hook_;
   /// With a hook, `next_wakeup()` as the host last had reason to read it.

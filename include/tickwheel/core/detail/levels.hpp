@@ -131,6 +131,16 @@ struct UpperLevel {
     return last_filed[slot] + 1;
   }
 
+  /// As `count`, for the slot that holds `tick`, and no more than the wheel's `timers`.
+  [[nodiscard]] std::size_t load(Tick tick, std::size_t timers) const noexcept {
+    return static_cast<std::size_t>(std::min<std::uint64_t>(count(slot_of(tick)), timers));
+  }
+
+  /// The first tick of the earliest open slot's window; or `no_tick`.
+  [[nodiscard]] Tick first_window() const noexcept {
+    return first_start == no_tick ? no_tick : first_start - slot_width();
+  }
+
   /// Pre: the slot is closed.
   void open_slot(Tick tick) noexcept {
     for (List& lane : slots[slot_of(tick)]) {
