@@ -187,6 +187,19 @@ TEST_F(AfterAPeak, AdvancesReturnMemory) {
   EXPECT_LT(wheel.stats().bytes, 2 * megabyte);
 }
 
+TEST(MemoryHeld, ClearReturnsWhatTheLastAdvanceLeft) {
+  Wheel wheel{{.clock = manual_time}};
+  for (int count = 0; count < 100'000; ++count) {
+    wheel.schedule_after(std::chrono::milliseconds{1 + count % 500}, [] {});
+  }
+  while (!wheel.empty()) {
+    wheel.advance_by(1ms);
+  }
+  ASSERT_GT(wheel.stats().bytes, 4'000'000U);
+  wheel.clear();
+  EXPECT_LT(wheel.stats().bytes, 1'000'000U);
+}
+
 TEST(MemoryHeld, StatsMatchTheAllocatorAndDestructionReturnsItAll) {
   const std::size_t before = allocated_bytes();
   {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tickwheel/core/clock.hpp>
+#include <tickwheel/core/detail/advance.hpp>
 #include <tickwheel/core/detail/callable.hpp>
 #include <tickwheel/core/detail/compiler.hpp>
 #include <tickwheel/core/detail/engine.hpp>
@@ -85,18 +86,18 @@ class Wheel {
   /// time it resumes towards the last target. A callback's exception leaves through this call, and
   /// the next call goes on in order. Throws `std::logic_error` inside a callback.
   std::size_t advance(std::size_t budget = unlimited) {
-    return advance_to(engine_.default_target(), budget);
+    return advance_to(detail::Advance{engine_}.default_target(), budget);
   }
 
   /// As `advance`, up to `time`; with a clock, no further than `now()`.
   std::size_t advance_to(TimePoint time, std::size_t budget = unlimited) {
-    return engine().advance_to(time, budget, [](TimePoint) noexcept {});
+    return detail::Advance{engine()}.to(time, budget, [](TimePoint) noexcept {});
   }
 
   /// As `advance`, after adding `delay` to the target. Throws `std::logic_error` unless the wheel
   /// is on `manual_time`.
   std::size_t advance_by(Delay delay, std::size_t budget = unlimited) {
-    return advance_to(engine_.target_after(delay), budget);
+    return advance_to(detail::Advance{engine_}.target_after(delay), budget);
   }
 
   /// When to advance next: never after the next run, but perhaps before it. Empty exactly when the
@@ -128,7 +129,8 @@ class Wheel {
   [[nodiscard]] std::size_t size() const noexcept { return engine().size(); }
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
 
-  /// Cancels every timer.
+  /// Cancels every timer, whoever scheduled it, and returns the memory that `reserve` does not
+  /// keep.
   void clear() noexcept { engine().clear(); }
 
   /// From now on, scheduling allocates nothing while at most `timers` ids are scheduled, apart from

@@ -22,9 +22,9 @@
 
 namespace tickwheel::detail {
 
-/// What `Wheel` and `Timer` share: the life of a node from scheduling to running. All user code
-/// (callbacks, destructors of captures, the hook) is called from here, and only when the state is
-/// whole, because it may call straight back.
+/// What `Wheel` and `Timer` share: the wheel's state, and scheduling, moving and cancelling a node.
+/// `Advance` (advance.hpp) runs it. Both call user code (callbacks, destructors of captures, the
+/// hook) only when the state is whole, because it may call straight back.
 ///
 /// It is aligned so that a Timer can keep its flags below the engine's address.
 class alignas(flag::all + 1) Engine {
@@ -82,7 +82,7 @@ class alignas(flag::all + 1) Engine {
   template <class F>
   TICKWHEEL_INLINE TimerId schedule_once(TimePoint deadline, F&& function) {
     if constexpr (Callable::trivial<F>) {
-      if (slots_.on_shortcut(deadline) && !is_empty(function)) [[likely]] {
+      if (slots_.on_shortcut(deadline) && !detail::is_empty(function)) [[likely]] {
         if (const Pool::FreeNode free = pool_.try_acquire(); free.node != nullptr) [[likely]] {
           slots_.add_to_inbox(*free.node);
           free.node->deadline = deadline;
@@ -101,7 +101,7 @@ class alignas(flag::all + 1) Engine {
   template <class F>
   TICKWHEEL_NOINLINE TimerId schedule(TimePoint deadline, F&& function,
                                       std::uint64_t periodic_flags, Duration period) {
-    refuse_empty(function);
+    detail::refuse_empty(function);
     // What can fail comes before the callable is moved from.
     make_room(deadline);
     Node& node = pool_.acquire(Slots::inbox_batch);
@@ -177,9 +177,7 @@ class alignas(flag::all + 1) Engine {
 
   void clear() noexcept {
     settle();
-    if (size() == 0) {
-      return;
-    }
+    const bool had_timers = size() != 0;
     // Everything is unscheduled before the first destructor of a capture can look.
     List dropped;
     dropped.reset();
@@ -199,40 +197,11 @@ class alignas(flag::all + 1) Engine {
     };
     slots_.take_all(drop);
     held_.take_all(drop);
-    note_cancel();
+    if (had_timers) {
+      note_cancel();
+    }
     dropped.take_all([&](Link& link) { dispose(as_node(link), Pool::Trim::later); });
     pool_.return_surplus(unlimited);
-  }
-
-  /// Raises the target to `time`, or with a clock at most to `now()`, and runs what is due.
-  template <class Observer>
-  std::size_t advance_to(TimePoint time, std::size_t budget, Observer&& observer) {
-    refuse_nesting();
-    target_ = std::max(target_, manual_ ? time : std::min(time, now()));
-    target_tick_ = timeline().last_tick_by(target_);
-    if (!manual_) {
-      now_ = missed_by_ = target_;
-    }
-    const Tick since = timeline().tick();
-    settle();
-    if (!Upkeep::skip_to(slots_, target_tick_)) {
-      return run_due(since, budget, observer);
-    }
-    now_ = target_;
-    tidy_up(0);
-    return 0;
-  }
-
-  /// The time that an advance with no time of its own heads for.
-  [[nodiscard]] TimePoint default_target() const noexcept {
-    return manual_ ? target_ : TimePoint::max();
-  }
-
-  [[nodiscard]] TimePoint target_after(Delay delay) const {
-    if (!manual_) {
-      fail<std::logic_error>("tickwheel: advance_by needs a wheel on manual_time");
-    }
-    return saturating_add(target_, delay.duration());
   }
 
   [[nodiscard]] std::optional<TimePoint> next_wakeup() const noexcept {
@@ -241,7 +210,7 @@ class alignas(flag::all + 1) Engine {
 
   template <class F>
   void set_hook(F&& hook) {
-    refuse_empty(hook);
+    detail::refuse_empty(hook);
     if (hook_) {
       fail<std::logic_error>("tickwheel: the wheel already has an on_wakeup_change hook");
     }
@@ -271,10 +240,8 @@ class alignas(flag::all + 1) Engine {
   }
 
  private:
+  friend class Advance;
   friend struct Inspector;
-
-  /// An advance returns one surplus pool segment, and one more for this many callbacks run.
-  static constexpr std::size_t callbacks_per_segment_returned = 2048;
 
   Engine(const WheelOptions& options, TimePoint start)
       : slots_{checked_resolution(options.resolution), start},
@@ -431,162 +398,6 @@ class alignas(flag::all + 1) Engine {
       return timeline().time();
     }
     return time_of(first_wakeup(slots_, size()));
-  }
-
-  // Advancing
-
-  void refuse_nesting() const {
-    if (advancing_) {
-      fail<std::logic_error>("tickwheel: a callback cannot advance its own wheel");
-    }
-  }
-
-  template <class Observer>
-  TICKWHEEL_NOINLINE std::size_t run_due(Tick since, std::size_t budget, Observer& observer) {
-    upkeep_.allow_for(budget);
-    advancing_ = true;
-    update_shortcut();
-    // After an exception the wheel still moves on to the next work, as it does after a budget.
-    ScopeExit unwind{[&] {
-      seek();
-      finish(since, 0);
-    }};
-    std::size_t budget_left = budget;
-    while (seek() && budget_left != 0) {
-      List& due = slots_.due();
-      const TimePoint time = timeline().time();
-      do {
-        Node& node = as_node(due.pop_front());
-        observer(node.deadline);
-        run(node);
-      } while (--budget_left != 0 && !due.empty() && as_node(*due.next).deadline <= time);
-    }
-    unwind.dismiss();
-    finish(since, budget - budget_left);
-    return budget - budget_left;
-  }
-
-  /// Moves towards the target. True: there is a timer to run at the front of `slots_.due()`.
-  bool seek() noexcept {
-    slots_.sort_inbox();
-    const bool found = upkeep_.seek(target_tick_);
-    if (manual_) {
-      now_ = std::max(now_, timeline().time());
-    } else {
-      holding_ = timeline().tick() != target_tick_;
-      if (!holding_) {
-        file_held();
-      }
-      update_shortcut();
-    }
-    return found;
-  }
-
-  void file_held() noexcept {
-    held_.take_all([this](Link& link) { slots_.file(as_node(link)); });
-  }
-
-  void finish(Tick since, std::size_t callbacks_run) noexcept {
-    if (holding_) {
-      holding_ = false;
-      file_held();
-    }
-    if (!slots_.behind(target_tick_)) {
-      now_ = target_;
-      upkeep_.drain_ahead(since, size());
-    }
-    advancing_ = false;
-    update_shortcut();
-    tidy_up(callbacks_run);
-  }
-
-  TICKWHEEL_INLINE void tidy_up(std::size_t callbacks_run) noexcept {
-    if (pool_.has_surplus()) [[unlikely]] {
-      pool_.return_surplus(1 + callbacks_run / callbacks_per_segment_returned);
-    }
-    if (hook_) {
-      announced_ = find_wakeup();
-    }
-  }
-
-  /// Pre: just taken out of `slots_.due()`.
-  TICKWHEEL_INLINE void run(Node& node) {
-    if (!node.pooled()) {
-      run_timer(static_cast<OwnedNode&>(node));
-    } else if (node.periodic()) {
-      run_periodic_id(node);
-    } else if (Pool::plain(node.tag)) {
-      run_plain_id(node);
-    } else {
-      run_one_shot_id(node);
-    }
-  }
-
-  TICKWHEEL_INLINE void run_plain_id(Node& node) {
-    ++one_shot_id_runs_;
-    const std::uint64_t tag = pool_.revoke_plain(node, node.tag);
-    const ScopeExit afterwards{
-        [&]() TICKWHEEL_INLINE_LAMBDA { pool_.recycle(node, tag, Pool::Trim::later); }};
-    node.callable.invoke();
-  }
-
-  TICKWHEEL_NOINLINE void run_one_shot_id(Node& node) {
-    ++one_shot_id_runs_;
-    pool_.revoke(node);
-    const ScopeExit afterwards{[&] { dispose(node, Pool::Trim::later); }};
-    node.callable.invoke();
-  }
-
-  TICKWHEEL_INLINE void run_periodic_id(Node& node) {
-    schedule_next_run(node, pool_.period(node));
-    running_id_ = &node;
-    const ScopeExit afterwards{[&]() TICKWHEEL_INLINE_LAMBDA {
-      if (std::exchange(running_id_, nullptr) == nullptr) [[unlikely]] {
-        dispose(node, Pool::Trim::later);
-      }
-    }};
-    node.callable.invoke();
-  }
-
-  TICKWHEEL_INLINE void run_timer(OwnedNode& node) {
-    if (node.periodic()) {
-      schedule_next_run(node, node.interval);
-    } else {
-      ++one_shot_timer_runs_;
-      node.prev = nullptr;
-    }
-    node.callable.invoke_detached(timer_abandoned_);
-  }
-
-  TICKWHEEL_INLINE void schedule_next_run(Node& node, Duration period) noexcept {
-    ++periodic_runs_;
-    const TimePoint deadline = saturating_add(node.deadline, period);
-    node.deadline = deadline;
-    if (deadline > missed_by_ && slots_.in_reach(deadline)) [[likely]] {
-      slots_.occupy_for(deadline).push_back(node);
-    } else {
-      file_next_run(node, period);
-    }
-  }
-
-  TICKWHEEL_NOINLINE void file_next_run(Node& node, Duration period) noexcept {
-    if (node.deadline <= missed_by_) {
-      node.deadline = after_missed_run(node, period);
-    }
-    slots_.file(node);
-  }
-
-  /// Pre: `node.deadline` is that of the first run missed.
-  [[nodiscard]] TimePoint after_missed_run(const Node& node, Duration period) const noexcept {
-    if (node.missed() == Missed::burst) {
-      return node.deadline;
-    }
-    if (node.missed() == Missed::delay) {
-      return saturating_add(missed_by_, period);
-    }
-    const Duration past_grid_point{span(node.deadline, missed_by_) %
-                                   static_cast<std::uint64_t>(period.count())};
-    return saturating_add(missed_by_, period - past_grid_point);
   }
 
   /// Mutable because looking for the next wake-up settles them and closes the empty slots on the

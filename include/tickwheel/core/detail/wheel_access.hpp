@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tickwheel/core/detail/advance.hpp>
 #include <tickwheel/core/detail/engine.hpp>
 #include <tickwheel/core/time.hpp>
 #include <tickwheel/core/wheel.hpp>
@@ -16,12 +17,12 @@ struct WheelAccess {
   template <class Observer>
   static std::size_t advance_to(Wheel& wheel, TimePoint time, std::size_t budget,
                                 Observer&& observer) {
-    return wheel.engine().advance_to(time, budget, std::forward<Observer>(observer));
+    return Advance{wheel.engine()}.to(time, budget, std::forward<Observer>(observer));
   }
 
   template <class Observer>
   static std::size_t advance(Wheel& wheel, std::size_t budget, Observer&& observer) {
-    return advance_to(wheel, wheel.engine_.default_target(), budget, observer);
+    return advance_to(wheel, Advance{wheel.engine_}.default_target(), budget, observer);
   }
 
   /// Whether a further advance would return memory. A host should not go to sleep before it has.
