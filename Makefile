@@ -18,7 +18,7 @@ build = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2) $(CMAKE_ARGS)
 	cmake --build build/$(1) --parallel $(JOBS) --target $(3)
 ctest = ctest --test-dir build/$(1) --parallel $(JOBS) --output-on-failure --no-tests=error
 
-.PHONY: help demo test bench asan tsan fuzz lint format clean
+.PHONY: help demo examples test bench asan tsan fuzz lint format clean
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -28,6 +28,10 @@ demo: ## Time out real connections beside a million timers, and check the result
 	@scripts/install-packages $(BUILD_PACKAGES)
 	@$(call build,demo,$(OPTIMISED) $(call only,EXAMPLES),demo)
 	@build/demo/examples/demo/demo $(ARGS)
+
+examples: ## Build the examples, in build/demo/examples
+	@scripts/install-packages $(BUILD_PACKAGES)
+	@$(call build,demo,$(OPTIMISED) $(call only,EXAMPLES),all)
 
 test: ## Run every test
 	@scripts/install-packages $(TEST_PACKAGES)

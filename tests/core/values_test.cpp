@@ -7,6 +7,7 @@
 #include <ratio>
 #include <stdexcept>
 #include <string_view>
+#include <tuple>
 #include <type_traits>
 #include <unordered_set>
 
@@ -65,6 +66,14 @@ TEST(DelayValue, RoundsUp) {
 }
 
 // Each of these overflows if it is multiplied before it is divided.
+TEST(DelayValue, AddsNothingForTheErrorOfADecimalFraction) {
+  for (std::int64_t milliseconds = 0; milliseconds <= 10'000; ++milliseconds) {
+    ASSERT_EQ(nanoseconds_of(static_cast<double>(milliseconds) / 1000), milliseconds * 1'000'000);
+    ASSERT_EQ(nanoseconds_of(static_cast<long double>(milliseconds) / 1000),
+              milliseconds * 1'000'000);
+  }
+}
+
 TEST(DelayValue, KeepsLargeCountsOfOddUnits) {
   EXPECT_EQ((nanoseconds_of<std::int64_t, std::ratio<1, 3>>(27'000'000'001)),
             9'000'000'000'333'333'334);
@@ -109,6 +118,31 @@ TEST(ClockValue, RefusesNull) {
   TimePoint (*const with_context)(void*) = nullptr;
   EXPECT_TRUE(refuses<std::invalid_argument>("null", [&] { return Clock{plain}; }));
   EXPECT_TRUE(refuses<std::invalid_argument>("null", [&] { return Clock{with_context, nullptr}; }));
+}
+
+// A user's names and types that the library's templates must not trip over.
+template <class Anything>
+bool is_empty(const Anything&) {
+  return true;
+}
+
+struct Job {
+  explicit Job(Callback work) : callback{std::move(work)} {}
+  void operator()() { callback(); }
+  Callback callback;
+};
+
+TEST(CallbackValue, CanBeWrappedInACallableOfTheUsers) {
+  int runs = 0;
+  std::tuple<Callback> tuple{[&] { ++runs; }};
+  std::tuple<Callback> moved = std::move(tuple);
+  Job job{std::move(std::get<0>(moved))};
+  ASSERT_TRUE(is_empty(job));
+
+  Wheel wheel{{.clock = manual_time}};
+  wheel.schedule_after(1ms, std::move(job));
+  wheel.advance_by(1ms);
+  EXPECT_EQ(runs, 1);
 }
 
 TEST(CallbackValue, HoldsMoveOnlyCallablesOfAnySize) {

@@ -18,8 +18,10 @@ class Callback {
 
   /// A null function pointer or an empty `std::function` gives an empty Callback.
   template <class F>
-    requires(!std::is_same_v<std::decay_t<F>, Callback> && detail::Invocable<F>)
+    requires(!std::is_same_v<std::decay_t<F>, Callback> && detail::HasCall<std::decay_t<F>>)
   Callback(F&& function) {
+    // Not a constraint: for a type that is made from a Callback, that would depend on itself.
+    static_assert(detail::Invocable<F>, "a move-only callable must be passed as an rvalue");
     if (!detail::is_empty(function)) {
       callable_.emplace(std::forward<F>(function));
     }

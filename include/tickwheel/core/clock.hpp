@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tickwheel/core/detail/compiler.hpp>
 #include <tickwheel/core/detail/error.hpp>
 #include <tickwheel/core/time.hpp>
 
@@ -51,7 +52,9 @@ class Clock {
 };
 
 /// Reads `std::chrono::steady_clock`.
-inline TimePoint steady_time() noexcept { return std::chrono::steady_clock::now(); }
+TICKWHEEL_ONE_ADDRESS inline TimePoint steady_time() noexcept {
+  return std::chrono::steady_clock::now();
+}
 
 /// Time that starts at `TimePoint{}` and that only `advance_to` and `advance_by` move.
 inline constexpr Clock manual_time{detail::ManualClock{}};

@@ -58,7 +58,10 @@ constexpr Duration round_up_real(Real nanoseconds) {
     fail<std::invalid_argument>("tickwheel: the delay is not a number");
   }
   const auto whole = static_cast<Duration::rep>(nanoseconds);
-  const bool cut_short = static_cast<Real>(whole) < nanoseconds;
+  // 0.067 s has no exact binary form. Its error must not add a nanosecond, and with it a tick.
+  const Real error =
+      (whole < 0 ? -nanoseconds : nanoseconds) * std::numeric_limits<Real>::epsilon();
+  const bool cut_short = nanoseconds - static_cast<Real>(whole) > error;
   return Duration{whole + (cut_short && whole < Duration::max().count() ? 1 : 0)};
 }
 
@@ -91,7 +94,6 @@ TICKWHEEL_INLINE constexpr Duration round_up(std::chrono::duration<Rep, Period> 
   using Scale = std::ratio_divide<Period, std::nano>;
   constexpr bool is_real = std::chrono::treat_as_floating_point_v<Rep>;
   if constexpr (is_real || Scale::den > Duration::max().count() / Scale::num) {
-    // A double is scaled as a double, so that 0.1 s is 100 ms and not a nanosecond more.
     using Real = std::conditional_t<is_real, std::common_type_t<Rep, double>, long double>;
     return round_up_real(static_cast<Real>(length.count()) * static_cast<Real>(Scale::num) /
                          static_cast<Real>(Scale::den));

@@ -35,7 +35,9 @@ class ReadyHandler {
 template <class F>
 class ReadyHandlerFor final : public ReadyHandler {
  public:
-  explicit ReadyHandlerFor(F callable) : callable_(std::move(callable)) { refuse_empty(callable_); }
+  explicit ReadyHandlerFor(F callable) : callable_(std::move(callable)) {
+    detail::refuse_empty(callable_);
+  }
 
   void operator()(Ready ready) override { static_cast<void>(callable_(ready)); }
 

@@ -66,7 +66,8 @@ namespace detail {
 class Server;
 }
 
-/// A non-blocking TCP server. It accepts on the loop it is given, which must outlive it.
+/// A non-blocking TCP server. It accepts on the loop it is given, which must outlive it. Its
+/// timeouts are timers on its loops' wheels, so do not `clear()` those.
 class TcpServer {
  public:
   /// Listens at once. Call it on the loop's thread, or while the loop is not running.

@@ -13,8 +13,10 @@
 namespace tickwheel::detail {
 
 template <class F>
-concept Invocable = std::is_constructible_v<std::decay_t<F>, F> &&
-                    requires(std::decay_t<F>& function) { function(); };
+concept HasCall = requires(F& function) { function(); };
+
+template <class F>
+concept Invocable = HasCall<std::decay_t<F>> && std::is_constructible_v<std::decay_t<F>, F>;
 
 /// `nullptr` compiles where a callable is asked for, and counts as an empty one.
 template <class F>
@@ -35,7 +37,7 @@ constexpr bool is_empty(const F& function) noexcept {
 
 template <class F>
 constexpr void refuse_empty(const F& function) {
-  if (is_empty(function)) {
+  if (detail::is_empty(function)) {
     fail<std::invalid_argument>("tickwheel: the callable is empty");
   }
 }
@@ -137,8 +139,8 @@ class Callable {
   template <class F>
   static void invoke_detached_as(Callable& self, bool& abandoned) {
     F function(std::move(stored<F>(self.storage_)));
-    destroy_as<F>(self.storage_);
     self.forget();
+    destroy_as<F>(self.storage_);
     const ScopeExit put_back{[&] {
       if (abandoned) [[unlikely]] {
         abandoned = false;

@@ -15,6 +15,13 @@
 #define TICKWHEEL_COLD
 #endif
 
+// For an inline function that must have one address in a program and all its shared libraries.
+#if defined(__ELF__)
+#define TICKWHEEL_ONE_ADDRESS [[gnu::visibility("default")]]
+#else
+#define TICKWHEEL_ONE_ADDRESS
+#endif
+
 namespace tickwheel::detail {
 
 /// Starts loading a cache line that is about to be written.
