@@ -10,6 +10,7 @@ set_target_properties(tickwheel PROPERTIES
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 add_subdirectory(threads)
+add_subdirectory(schemes)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   add_subdirectory(loop)
   add_subdirectory(net)
