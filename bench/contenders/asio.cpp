@@ -4,12 +4,16 @@
 
 #include <chrono>
 #include <cstddef>
+#include <future>
 #include <limits>
+#include <thread>
 #include <utility>
 
 #include <boost/asio/basic_waitable_timer.hpp>
+#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/version.hpp>
 
 #include "harness/rows.hpp"
@@ -179,6 +183,50 @@ class AsioLoop {
   asio::posix::stream_descriptor descriptor_{context_};
 };
 
+/// A timer is for one thread, so others post what they want done to it.
+class PostingAsio {
+ public:
+  struct Slot {
+    explicit Slot(PostingAsio& loop) : timer(loop.context_) {}
+    Timer timer;
+  };
+
+  explicit PostingAsio(SharedCount& fired) : fired_(fired) {}
+
+  void start(Slot& slot, Millis delay) {
+    asio::post(context_, [this, &slot, deadline = Clock::now() + delay] {
+      slot.timer.expires_at(deadline);
+      slot.timer.async_wait([this](error_code error) {
+        if (!error) {
+          ++fired_;
+        }
+      });
+    });
+  }
+
+  void cancel(Slot& slot) {
+    asio::post(context_, [&slot] { slot.timer.cancel(); });
+  }
+
+  void catch_up() {
+    std::promise<void> reached;
+    const auto done = reached.get_future();
+    asio::post(context_, [reached = std::move(reached)]() mutable { reached.set_value(); });
+    done.wait();
+  }
+
+  void stop() {
+    work_.reset();
+    thread_.join();
+  }
+
+ private:
+  SharedCount& fired_;
+  asio::io_context context_{1};
+  asio::executor_work_guard<asio::io_context::executor_type> work_{context_.get_executor()};
+  std::thread thread_{[this] { context_.run(); }};
+};
+
 Menu menu() {
   Menu menu;
   add_virtual_time<Asio<>, Asio<Timer, WideCount>>(menu[""]);
@@ -186,6 +234,7 @@ Menu menu() {
   add_lateness<AsioLoop>(menu[""]);
   add_refresh<LazyAsio>(menu["lazy"]);
   add_real_clock(menu["lazy"]);
+  add_cross_thread<PostingAsio>(menu[""]);
   return menu;
 }
 

@@ -2,11 +2,13 @@
 
 #include <event2/event.h>
 #include <event2/event_struct.h>
+#include <event2/thread.h>
 
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <thread>
 
 #include "harness/rows.hpp"
 #include "harness/virtual_clock.hpp"
@@ -21,7 +23,7 @@ using BasePointer = std::unique_ptr<event_base, decltype(&event_base_free)>;
 BasePointer make_base(int flags) {
   const std::unique_ptr<event_config, decltype(&event_config_free)> config{event_config_new(),
                                                                            event_config_free};
-  event_config_set_flag(config.get(), EVENT_BASE_FLAG_NOLOCK | flags);
+  event_config_set_flag(config.get(), flags);
   return {event_base_new_with_config(config.get()), event_base_free};
 }
 
@@ -83,7 +85,7 @@ class Libevent {
 
   VirtualClock clock_;
   Slots<event> events_;
-  BasePointer base_ = make_base(0);
+  BasePointer base_ = make_base(EVENT_BASE_FLAG_NOLOCK);
   const timeval* common_timeout_ = nullptr;
 };
 
@@ -119,7 +121,46 @@ class LibeventLoop {
   LoopHandlers& handlers_;
   event timer_{};
   event io_{};
-  BasePointer base_ = make_base(EVENT_BASE_FLAG_PRECISE_TIMER);
+  BasePointer base_ = make_base(EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_PRECISE_TIMER);
+};
+
+/// Other threads take the base's lock. Unless `flags` ask for the precise timer they read the
+/// coarse clock, which is quicker and lets timers run some milliseconds early.
+template <int flags>
+class LockedLibevent {
+ public:
+  struct Slot {
+    explicit Slot(LockedLibevent& loop) {
+      const auto count = [](evutil_socket_t, short, void* fired) {
+        ++*static_cast<SharedCount*>(fired);
+      };
+      event_assign(&timer, loop.base_.get(), -1, 0, count, &loop.fired_);
+    }
+    event timer{};
+  };
+
+  explicit LockedLibevent(SharedCount& fired) : fired_(fired) {}
+
+  void start(Slot& slot, Millis delay) {
+    const timeval timeout = to_timeval(delay);
+    event_add(&slot.timer, &timeout);
+  }
+
+  void cancel(Slot& slot) { event_del_noblock(&slot.timer); }
+
+  /// Each call has reached the heap when it returns.
+  void catch_up() {}
+
+  void stop() {
+    event_base_loopexit(base_.get(), nullptr);
+    thread_.join();
+  }
+
+ private:
+  SharedCount& fired_;
+  int locking_ = checked(evthread_use_pthreads(), "evthread_use_pthreads");
+  BasePointer base_ = make_base(flags);
+  std::thread thread_{[this] { event_base_loop(base_.get(), EVLOOP_NO_EXIT_ON_EMPTY); }};
 };
 
 Menu menu() {
@@ -128,6 +169,8 @@ Menu menu() {
   add_real_clock(menu[""]);
   add_lateness<LibeventLoop<false>>(menu[""]);
   add_lateness_after_work<LibeventLoop<true>>(menu["fresh-now"]);
+  add_cross_thread<LockedLibevent<0>>(menu[""]);
+  add_cross_thread<LockedLibevent<EVENT_BASE_FLAG_PRECISE_TIMER>>(menu["precise"]);
   return menu;
 }
 

@@ -55,6 +55,13 @@ def _lateness(scenario, **options):
                     tiny_arguments=_stop_after(3), **options)
 
 
+def _cross_thread(name):
+    producers = (1, 2, 4)
+    return _operations(name, "Cross-thread, by producers", producers,
+                       on_request={2: ("libevent/precise",)},
+                       shortened=dict.fromkeys(producers, _stop_after(200 * K)))
+
+
 _WAKEUPS = ("ns_per_op", "wakeups", "longest_us")
 
 WORKLOADS = (
@@ -73,6 +80,8 @@ WORKLOADS = (
     _operations("add-cancel-real", "Real clock", (100 * K,), arguments=_stop_after(300 * K)),
     _operations("churn-real", "Real clock", (100 * K,), arguments=_stop_after(300 * K)),
     _operations("refresh-real", "Real clock", (100 * K,), arguments=_stop_after(300 * K)),
+    _cross_thread("cross-thread"),
+    _cross_thread("cross-thread-window"),
     _longest_tick("spread"),
     _longest_tick("one-duration"),
     _longest_tick("one-deadline", ("longest_quiet_us", "longest_us")),

@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-TICKWHEEL = ("timer", "ids", "event_loop")
+TICKWHEEL = ("timer", "ids", "event_loop", "threads")
 
 
 @dataclass(frozen=True)

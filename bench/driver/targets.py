@@ -21,6 +21,7 @@ SPEED_UPS = (
 # Each allows 2 bytes for the timer's share of the wheel.
 BYTES_PER_TIMER = {"timer": 64 + 2, "ids": 56 + 2}
 LATER_THAN_TIMERFD_US = 15
+CROSS_THREAD_SPEED_UPS = {"libevent": 2, "asio": 10}
 
 
 class Verdict(NamedTuple):
@@ -31,9 +32,9 @@ class Verdict(NamedTuple):
     met: bool
 
 
-def _speed_up(report, workload, timers, face, wanted, figure="ns_per_op"):
-    if ratio := report.speed_up(workload, timers, face, "libev", figure):
-        yield Verdict(f"{workload} {format_count(timers)} against libev", face, f"≥ {wanted}×",
+def _speed_up(report, workload, timers, face, wanted, figure="ns_per_op", peer="libev"):
+    if ratio := report.speed_up(workload, timers, face, peer, figure):
+        yield Verdict(f"{workload} {format_count(timers)} against {peer}", face, f"≥ {wanted}×",
                       f"{ratio:.2f}×", ratio >= wanted)
 
 
@@ -41,6 +42,14 @@ def _throughput(report):
     for workload, timers, *wanted in SPEED_UPS:
         for face, ratio in zip(FACES, wanted):
             yield from _speed_up(report, workload, timers, face, ratio)
+
+
+def _cross_thread(report):
+    for workload in (each for each in WORKLOADS if each.name.startswith("cross-thread")):
+        for producers in workload.sizes:
+            for peer, ratio in CROSS_THREAD_SPEED_UPS.items():
+                yield from _speed_up(report, workload.name, producers, "threads/remote", ratio,
+                                     peer=peer)
 
 
 def _longest_tick(report):
@@ -84,8 +93,8 @@ def _lateness(report):
 
 
 def render(report):
-    verdicts = [verdict for judge in (_throughput, _longest_tick, _growth, _memory, _lateness)
-                for verdict in judge(report)]
+    judges = (_throughput, _cross_thread, _longest_tick, _growth, _memory, _lateness)
+    verdicts = [verdict for judge in judges for verdict in judge(report)]
     if not verdicts:
         return "This run has none of the cells that the targets name.\n"
     met = sum(verdict.met for verdict in verdicts)

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "harness/menu.hpp"
+#include "workloads/cross_thread.hpp"
 #include "workloads/lateness.hpp"
 #include "workloads/longest_tick.hpp"
 #include "workloads/memory.hpp"
@@ -61,6 +62,12 @@ void add_virtual_time(Row& row) {
   add_longest_tick<C>(row);
   row["memory"] = memory<Stored>;
   row["footprint"] = footprint<Stored>;
+}
+
+template <SharedLoop L>
+void add_cross_thread(Row& row) {
+  row["cross-thread"] = cross_thread<L, 1>;
+  row["cross-thread-window"] = cross_thread<L, 10'000>;
 }
 
 inline constexpr Micros io_period{330};

@@ -24,13 +24,17 @@ struct Cell {
 
   Cell(TimerTable& table, std::uint32_t position, State::Bits generation);
 
-  /// Replaces the state with `change(state)`, and returns the one replaced.
+  /// Replaces the state with `change(state)`, and returns the one replaced. If that is no change,
+  /// nothing is written.
   template <class Change>
-  State update(Change change) noexcept {
+  TICKWHEEL_INLINE State update(Change change) noexcept {
     State before = state.load();
-    while (!state.compare_exchange_weak(before, change(before))) {
+    for (;;) {
+      const State after = change(before);
+      if (after == before || state.compare_exchange_weak(before, after)) [[likely]] {
+        return before;
+      }
     }
-    return before;
   }
 
   std::atomic<State> state;

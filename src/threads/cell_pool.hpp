@@ -50,13 +50,17 @@ class CellPool {
   /// Cells are made this many at a time. Segment k has room for `block << k`.
   static constexpr std::uint32_t block = 64;
 
-  /// The count of pops fails a compare-and-swap whose first cell has left and come back.
-  struct alignas(std::uint64_t) Head {
-    std::uint32_t first;
-    std::uint32_t pops;
-  };
+  /// The index of the first cell, below a count of pops. The count fails a compare-and-swap whose
+  /// first cell has left and come back.
+  using Head = std::uint64_t;
+  static constexpr Head one_pop = Head{1} << 32;
+  static std::uint32_t first_of(Head head) noexcept { return static_cast<std::uint32_t>(head); }
+  static Head with_first(Head head, std::uint32_t first) noexcept {
+    return head - first_of(head) + first;
+  }
+
   struct alignas(shard_alignment) FreeList {
-    std::atomic<Head> head{Head{Cell::none, 0}};
+    std::atomic<Head> head{Cell::none};
   };
 
   static std::size_t segment_of(std::uint32_t index) noexcept {
@@ -71,9 +75,9 @@ class CellPool {
   // Both acquires pair with the release in `push`, which also orders `next_free`.
   Cell* pop(FreeList& list) const noexcept {
     Head head = list.head.load(std::memory_order_acquire);
-    while (head.first != Cell::none) {
-      Cell* cell = address_of(head.first);
-      const Head rest{cell->next_free.load(std::memory_order_relaxed), head.pops + 1};
+    while (first_of(head) != Cell::none) {
+      Cell* cell = address_of(first_of(head));
+      const Head rest = with_first(head + one_pop, cell->next_free.load(std::memory_order_relaxed));
       if (list.head.compare_exchange_weak(head, rest, std::memory_order_acquire)) {
         return cell;
       }
@@ -85,10 +89,10 @@ class CellPool {
   static void push(FreeList& list, const Cell& first, Cell& last) noexcept {
     Head head = list.head.load(std::memory_order_relaxed);  // a guess, which the swap checks
     do {
-      last.next_free.store(head.first, std::memory_order_relaxed);
+      last.next_free.store(first_of(head), std::memory_order_relaxed);
       // Pairs with the acquires in `pop`.
     } while (!list.head.compare_exchange_weak(
-        head, Head{first.index, head.pops}, std::memory_order_release, std::memory_order_relaxed));
+        head, with_first(head, first.index), std::memory_order_release, std::memory_order_relaxed));
   }
 
   Cell& take_elsewhere(std::uint32_t shard);

@@ -51,10 +51,14 @@ void RemoteQueue::shut_down() noexcept {
 // A cell that is used again keeps its place in the inbox, so the order of scheduling has to be
 // restored. Whatever a thread scheduled before a timer of this batch is in the inboxes by now.
 void RemoteQueue::collect() {
+  const auto has_cells = [](const Inbox& inbox) { return inbox.newest.load() != nullptr; };
+  if (taken_ == nullptr && entries_.empty() && std::ranges::none_of(inboxes_, has_cells)) {
+    return;  // without writing to a line that every producer reads
+  }
   const std::uint64_t batch = end_batch();
   list_taken();
   for (Inbox& inbox : inboxes_) {
-    if (inbox.newest.load() != nullptr) {
+    if (has_cells(inbox)) {
       inbox.backlog.store(0, std::memory_order_relaxed);
       taken_ = inbox.newest.exchange(nullptr);
       list_taken();
@@ -109,10 +113,9 @@ void RemoteQueue::expire(Cell& cell) {
 }
 
 TimePoint RemoteQueue::prepare_to_sleep(TimePoint present) {
-  collect();  // so that the time announced is not later than it need be
   announce_sleep(present);
   collect();
-  return sleep_limit();
+  return settle_sleep();
 }
 
 bool RemoteQueue::has_work() {

@@ -52,6 +52,8 @@ class State {
   [[nodiscard]] bool lives_as(Bits wanted_generation) const noexcept {
     return generation() == wanted_generation && phase() != Phase::vacant;
   }
+  /// Whether some thread has it, and would have to end it. Only such a timer is ever `stopped`.
+  [[nodiscard]] bool is_busy() const noexcept { return phase() == Phase::running || any(held); }
   [[nodiscard]] bool belongs_in_wheel() const noexcept {
     return phase() == Phase::armed && !any(stopped);
   }

@@ -1,6 +1,5 @@
 #include "timer_table.hpp"
 
-#include <algorithm>
 #include <stdexcept>
 #include <utility>
 
@@ -79,6 +78,17 @@ TimePoint next_deadline(const Cell& cell, TimePoint now) noexcept {
   const Duration past_grid_point{span(next, now) % static_cast<std::uint64_t>(cell.period.count())};
   return saturating_add(now,
                         cell.missed == Missed::delay ? cell.period : cell.period - past_grid_point);
+}
+
+/// False if `time` is no later than `limit` already.
+bool lower(std::atomic<TimePoint>& time, TimePoint limit) noexcept {
+  TimePoint seen = time.load();
+  while (limit < seen) {
+    if (time.compare_exchange_weak(seen, limit)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 [[noreturn]] void refuse_closed() {
@@ -167,25 +177,26 @@ Cancel TimerTable::cancel(TimerId id) noexcept {
   if (cell == nullptr) {
     return Cancel::gone;
   }
-  State state = cell->state.load();
-  while (state.lives_as(generation_of(id))) {
-    const bool running = state.phase() == Phase::running;
-    if (state.any(State::stopped)) {
-      return running ? Cancel::running : Cancel::gone;
+  const State before = cell->update([&](State state) {
+    if (!state.lives_as(generation_of(id))) [[unlikely]] {
+      return state;
     }
-    if (running || state.any(State::held)) {
-      if (cell->state.compare_exchange_weak(state, state.with(State::stopped))) {
-        return running ? Cancel::running : Cancel::prevented;
-      }
-    } else if (cell->state.compare_exchange_weak(state, state.vacated())) {
-      // The captures go last, when there is nothing left for their destructors to disturb.
-      const Callback callback = std::move(cell->callback);
-      const auto executor = std::move(cell->executor);
-      recycle(*cell, state);
-      return Cancel::prevented;
-    }
+    return state.is_busy() ? state.with(State::stopped) : state.vacated();
+  });
+  if (!before.lives_as(generation_of(id))) [[unlikely]] {
+    return Cancel::gone;
   }
-  return Cancel::gone;
+  if (before.is_busy()) [[unlikely]] {
+    if (before.phase() == Phase::running) {
+      return Cancel::running;
+    }
+    return before.any(State::stopped) ? Cancel::gone : Cancel::prevented;
+  }
+  // The captures go last, when there is nothing left for their destructors to disturb.
+  const Callback callback = std::move(cell->callback);
+  const auto executor = std::move(cell->executor);
+  recycle(*cell, before);
+  return Cancel::prevented;
 }
 
 Cancel TimerTable::cancel_and_wait(TimerId id) noexcept {
@@ -196,7 +207,7 @@ Cancel TimerTable::cancel_and_wait(TimerId id) noexcept {
   return found;
 }
 
-Cell* TimerTable::find(TimerId id) const noexcept {
+inline Cell* TimerTable::find(TimerId id) const noexcept {
   const auto index = static_cast<std::uint32_t>(to_bits(id) & index_mask);
   return index < cells_.size() ? &cells_[index] : nullptr;
 }
@@ -204,19 +215,15 @@ Cell* TimerTable::find(TimerId id) const noexcept {
 // Telling the wheel, and waking its thread
 
 // Pre: this thread has just replaced `before` with a state that is queued.
-void TimerTable::notify_wheel(Cell& cell, State before) noexcept {
+inline void TimerTable::notify_wheel(Cell& cell, State before) noexcept {
   if (!before.any(State::queued)) {
     submit(cell);
   }
 }
 
-void TimerTable::wake_for(TimePoint deadline) noexcept {
-  TimePoint awake_by = awake_by_.load();
-  while (deadline < awake_by) {
-    if (awake_by_.compare_exchange_weak(awake_by, deadline)) {
-      wake();
-      return;
-    }
+inline void TimerTable::wake_for(TimePoint deadline) noexcept {
+  if (lower(awake_by_, deadline)) {
+    wake();
   }
 }
 
@@ -230,8 +237,9 @@ void TimerTable::announce_sleep(TimePoint present) noexcept {
   }
 }
 
-TimePoint TimerTable::sleep_limit() const noexcept {
-  return std::min(awake_by_.load(), wheel_.next_wakeup().value_or(TimePoint::max()));
+TimePoint TimerTable::settle_sleep() noexcept {
+  lower(awake_by_, wheel_.next_wakeup().value_or(TimePoint::max()));
+  return awake_by_.load();
 }
 
 void TimerTable::remove_user() noexcept {
@@ -373,7 +381,7 @@ void TimerTable::end_held(Cell& cell) noexcept {
 }
 
 // Pre: this thread has just vacated `before`.
-void TimerTable::recycle(Cell& cell, State before) noexcept {
+inline void TimerTable::recycle(Cell& cell, State before) noexcept {
   if (before.phase() == Phase::armed) {
     notify_wheel(cell, before);
   }

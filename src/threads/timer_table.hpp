@@ -101,9 +101,9 @@ class TimerTable : public std::enable_shared_from_this<TimerTable> {
   std::optional<Ticket> claim(Cell& cell) const noexcept;
 
   /// The first step of going to sleep. The host then files all that was submitted, and sleeps until
-  /// `sleep_limit` at most.
+  /// the time that `settle_sleep` returns.
   void announce_sleep(TimePoint present) noexcept;
-  [[nodiscard]] TimePoint sleep_limit() const noexcept;
+  [[nodiscard]] TimePoint settle_sleep() noexcept;
 
   // Without the wheel.
 

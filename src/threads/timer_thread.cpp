@@ -48,7 +48,7 @@ class LockedWheel final : public TimerTable {
       wheel().advance_to(now());
       const TimePoint present = now();
       announce_sleep(present);
-      if (const TimePoint until = sleep_limit(); until > present) {
+      if (const TimePoint until = settle_sleep(); until > present) {
         woken_.wait_until(lock, std::min(until, present + longest_wait),
                           [this] { return is_woken_; });
       }

@@ -167,7 +167,8 @@ active proctype loop() {
 #ifndef NO_LOOK_AFTER_ANNOUNCING
      collect();
 #endif
-     limit = min(awake_by, next_wakeup);
+     awake_by = min(awake_by, next_wakeup);                               /* settle_sleep */
+     limit = awake_by;
      asleep = true;
 #ifdef NO_LOOK_AT_FLAG
      sleeping = true;
