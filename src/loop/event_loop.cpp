@@ -202,7 +202,7 @@ class EventLoop::Impl {
 
 EventLoop::EventLoop() : EventLoop(LoopOptions{}) {}
 
-EventLoop::EventLoop(LoopOptions options)
+EventLoop::EventLoop(const LoopOptions& options)
     : wheel_(wheel_options(options)), impl_(std::make_unique<Impl>(wheel_, options)) {}
 
 EventLoop::~EventLoop() { impl_->drop_work(); }

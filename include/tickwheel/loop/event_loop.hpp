@@ -46,7 +46,7 @@ class EventLoop {
 
   /// Throws `std::invalid_argument` for a resolution <= 0, a negative spin or a budget of 0, and
   /// `std::system_error` if it cannot open its three descriptors.
-  explicit EventLoop(LoopOptions options);
+  explicit EventLoop(const LoopOptions& options);
 
   EventLoop(const EventLoop&) = delete;
   EventLoop& operator=(const EventLoop&) = delete;
