@@ -60,6 +60,9 @@ class Occupancy {
 
 /// Level 0: one list for each tick.
 struct BottomLevel {
+  /// With twice as many, ten million timers outrun the TLB before they are run.
+  static constexpr std::size_t warm_ticks = 8;
+
   BottomLevel() noexcept {
     for (List& list : lists) {
       list.reset();
@@ -77,7 +80,7 @@ struct BottomLevel {
     return list;
   }
 
-  /// Reads up to `most` nodes of the `lane_count` lists from `first` on, only to bring them into
+  /// Reads up to `most` nodes of the `warm_ticks` lists from `first` on, only to bring them into
   /// the cache. Running a list meets its misses one after the other. This walks all the lists at
   /// once, and each from both ends.
   void warm(Tick first, std::size_t most) noexcept {
@@ -85,9 +88,9 @@ struct BottomLevel {
       const Link* front;
       const Link* back;
     };
-    std::array<Walk, lane_count> walks;
+    std::array<Walk, warm_ticks> walks;
     std::size_t walking = 0;
-    for (Tick tick = first; tick != first + lane_count; ++tick) {
+    for (Tick tick = first; tick != first + warm_ticks; ++tick) {
       walks[walking] = {&list_at(tick), &list_at(tick)};
       walking += list_at(tick).empty() ? 0U : 1U;
     }

@@ -73,7 +73,7 @@ class Upkeep {
   static constexpr std::size_t base_allowance = 1024;
   static constexpr std::size_t allowance_per_callback = 4;
   /// The most nodes warmed at a time: more would push each other out of the cache.
-  static constexpr std::size_t warm_limit = 4096;
+  static constexpr std::size_t warm_limit = 2048;
 
   [[nodiscard]] Tick tick() const noexcept { return slots_.timeline().tick(); }
 
@@ -107,7 +107,7 @@ class Upkeep {
       return;
     }
     slots_.bottom().warm(tick(), std::min(allowance_, warm_limit));
-    warm_from_ = tick() + lane_count;
+    warm_from_ = tick() + BottomLevel::warm_ticks;
   }
 
   TICKWHEEL_NOINLINE void drain_shares(Tick since, std::size_t timers) noexcept {
