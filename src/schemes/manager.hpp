@@ -98,7 +98,7 @@ class Manager final : public TimerManager {
   [[nodiscard]] std::vector<TimerId> in_deadline_order(std::size_t limit) const override {
     if constexpr (ordered) {
       std::vector<const Entry*> entries = candidates_for_first(limit);
-      std::ranges::stable_sort(entries, {}, &Entry::deadline);
+      std::ranges::sort(entries, {}, &Entry::deadline);
       std::vector<TimerId> ids(std::min(limit, entries.size()));
       for (std::size_t rank = 0; rank < ids.size(); ++rank) {
         ids[rank] = pool_.id_of(*entries[rank]);

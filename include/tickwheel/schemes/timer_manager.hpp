@@ -38,7 +38,7 @@ class TimerManager {
   /// The deadline as it was asked for, not rounded to a tick; empty if not scheduled.
   [[nodiscard]] virtual std::optional<TimePoint> deadline(TimerId id) const noexcept = 0;
 
-  /// The first `limit` timers by deadline, found without looking at the later ticks. Throws
+  /// The first `limit` timers by deadline; equal deadlines come in no fixed order. Throws
   /// `std::logic_error` unless the scheme is `SchemeInfo::ordered`.
   [[nodiscard]] virtual std::vector<TimerId> in_deadline_order(
       std::size_t limit = unlimited) const = 0;
