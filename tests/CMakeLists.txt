@@ -27,6 +27,9 @@ add_subdirectory(threads)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   add_subdirectory(loop)
   add_subdirectory(net)
+  if(TICKWHEEL_BUILD_TOOLS)
+    add_subdirectory(tools)
+  endif()
 endif()
 
 # These show that things compile and install, to which a sanitizer adds nothing.

@@ -1,0 +1,15 @@
+# The system's interpreter is the one that sees the distribution's matplotlib.
+find_program(TOOL_PYTHON python3 HINTS /usr/bin REQUIRED)
+
+set(topics input compare precision explain)
+if(TICKWHEEL_INSTALL AND NOT TICKWHEEL_SANITIZE)
+  list(APPEND topics install)
+endif()
+set(environment TICKWHEEL=$<TARGET_FILE:tickwheel_tool> TICKWHEEL_VERSION=${PROJECT_VERSION}
+  TICKWHEEL_BUILD=${PROJECT_BINARY_DIR} CMAKE=${CMAKE_COMMAND} PYTHONDONTWRITEBYTECODE=1)
+
+foreach(topic IN LISTS topics)
+  add_test(NAME tool.${topic} COMMAND ${TOOL_PYTHON} -m unittest ${topic}_test
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(tool.${topic} PROPERTIES TIMEOUT 300 ENVIRONMENT "${environment}")
+endforeach()

@@ -1,0 +1,109 @@
+#include "common/format.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <iomanip>
+#include <ostream>
+#include <sstream>
+#include <utility>
+
+namespace tool {
+namespace {
+
+using namespace std::chrono_literals;
+using tickwheel::Duration;
+using Unit = std::pair<Duration, const char*>;
+
+/// `unit` is a power of ten.
+std::string as_decimal(Duration duration, Duration unit) {
+  // Adding the unit keeps the fraction's leading zeros.
+  std::string fraction = std::to_string((duration % unit + unit).count()).substr(1);
+  fraction.erase(fraction.find_last_not_of('0') + 1);
+  return std::to_string(duration / unit) + (fraction.empty() ? "" : "." + fraction);
+}
+
+}  // namespace
+
+std::string format_duration(Duration duration) {
+  std::string text;
+  for (const auto& [unit, name] : std::array<Unit, 3>{{{24h, "d"}, {1h, "h"}, {1min, "m"}}}) {
+    if (duration >= unit) {
+      text += std::to_string(duration / unit) + name;
+      duration %= unit;
+    }
+  }
+  for (const auto& [unit, name] :
+       std::array<Unit, 4>{{{1s, "s"}, {1ms, "ms"}, {1us, "us"}, {1ns, "ns"}}}) {
+    if (duration >= unit) {
+      return text + as_decimal(duration, unit) + name;
+    }
+  }
+  return text.empty() ? "0s" : text;
+}
+
+std::string format_count(std::uint64_t count) {
+  const char* suffix = "";
+  for (const char* larger : {"k", "M", "G"}) {
+    if (count == 0 || count % 1'000 != 0) {
+      break;
+    }
+    count /= 1'000;
+    suffix = larger;
+  }
+  return std::to_string(count) + suffix;
+}
+
+std::string format_number(double value) {
+  const double size = std::abs(value);
+  std::ostringstream stream;
+  stream << std::fixed << std::setprecision(size >= 99.95 ? 0 : size >= 0.995 ? 1 : 2) << size;
+  std::string text = stream.str();
+  for (std::size_t end = std::min(text.find('.'), text.size()); end > 3;) {
+    end -= 3;
+    text.insert(end, 1, ',');
+  }
+  return value < 0 ? '-' + text : text;
+}
+
+std::string format_share(double share) {
+  std::ostringstream stream;
+  stream << share * 100 << '%';
+  return stream.str();
+}
+
+std::string join(const std::vector<std::string>& items, std::string_view separator) {
+  std::string text;
+  for (const std::string& item : items) {
+    text.append(text.empty() ? "" : separator).append(item);
+  }
+  return text;
+}
+
+std::string reason_of(const std::exception& error) {
+  constexpr std::string_view prefix = "tickwheel: ";
+  const std::string_view message = error.what();
+  return std::string{message.substr(message.starts_with(prefix) ? prefix.size() : 0)};
+}
+
+void print_table(std::ostream& out, const std::vector<Row>& rows, std::string_view alignment) {
+  std::vector<std::size_t> widths;
+  for (const Row& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      widths[column] = std::max(widths[column], row[column].size());
+    }
+  }
+  for (const Row& row : rows) {
+    std::string line;
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      const std::string padding(widths[column] - row[column].size(), ' ');
+      const bool left = alignment[std::min(column, alignment.size() - 1)] == 'l';
+      line.append(left ? row[column] + padding : padding + row[column]).append("  ");
+    }
+    line.erase(line.find_last_not_of(' ') + 1);
+    out << line << '\n';
+  }
+}
+
+}  // namespace tool

@@ -1,0 +1,120 @@
+#include "json.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace tool {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string document(const char* command, const Json& body) {
+  Json json{{"command", command}, {"version", TICKWHEEL_VERSION}};
+  json.update(body);
+  return json.dump(2);
+}
+
+template <class Items, class Convert>
+Json array_of(const Items& items, Convert convert) {
+  Json array = Json::array();
+  for (const auto& item : items) {
+    array.push_back(convert(item));
+  }
+  return array;
+}
+
+Json from_cell(const compare::Cell& cell) {
+  const compare::Outcome& outcome = cell.outcome;
+  Json json{{"workload", cell.workload},    {"scheme", cell.scheme},
+            {"timers", cell.timers},        {"status", name_of(outcome.status)},
+            {"took_ns", cell.took.count()}, {"figures", Json::object()}};
+  for (const auto& [figure, value] : outcome.figures) {
+    json["figures"][names_of(figure).key] = value;
+  }
+  if (outcome.fired) {
+    json["fired"] = *outcome.fired;
+  }
+  if (!outcome.reason.empty()) {
+    json["reason"] = outcome.reason;
+  }
+  return json;
+}
+
+Json from_rates(const compare::Rates& rates) {
+  return {{"add_cancel_per_second", rates.add_cancel_per_second},
+          {"expiries_per_second", rates.expiries_per_second},
+          {"bytes", rates.bytes}};
+}
+
+Json from_quote(const compare::Quote& quote) {
+  return {{"structure", quote.structure},
+          {"quoted_not_measured", from_rates(quote.quoted)},
+          {"scheme", quote.scheme},
+          {"timers", quote.timers},
+          {"measured", from_rates(quote.measured)}};
+}
+
+Json from_histogram(const precision::Lateness& lateness) {
+  const auto& edges = precision::bucket_edges_us;
+  Json buckets = Json::array();
+  for (std::size_t bucket = 0; bucket <= edges.size(); ++bucket) {
+    buckets.push_back({{"from_us", bucket == 0 ? Json{} : Json(edges.at(bucket - 1))},
+                       {"below_us", bucket == edges.size() ? Json{} : Json(edges.at(bucket))},
+                       {"waits", lateness.histogram.at(bucket)}});
+  }
+  return buckets;
+}
+
+Json from_method(const precision::Method& method) {
+  const precision::Lateness& late = method.lateness;
+  return {{"method", method.name},
+          {"description", method.description},
+          {"mean_us", late.mean},
+          {"jitter_us", late.jitter},
+          {"min_us", late.min},
+          {"p50_us", late.p50},
+          {"p90_us", late.p90},
+          {"p99_us", late.p99},
+          {"max_us", late.max},
+          {"early", late.early()},
+          {"histogram", from_histogram(late)}};
+}
+
+Json from_level(const tickwheel::Geometry::Level& level) {
+  return {{"slots", level.slots}, {"interval_ns", level.interval.count()}};
+}
+
+}  // namespace
+
+std::string json_text(const compare::Report& report) {
+  const compare::Load& load = report.options.load;
+  return document("compare", {{"load",
+                               {{"shortest_delay_ns", load.delays.shortest.count()},
+                                {"longest_delay_ns", load.delays.longest.count()},
+                                {"refreshed", load.refreshed},
+                                {"cancelled", load.cancelled}}},
+                              {"cap_ns", report.options.cap.count()},
+                              {"cells", array_of(report.cells, from_cell)},
+                              {"quotes", array_of(report.quotes, from_quote)}});
+}
+
+std::string json_text(const precision::Report& report) {
+  return document("precision", {{"count", report.options.count},
+                                {"wait_ns", report.options.wait.count()},
+                                {"methods", array_of(report.methods, from_method)}});
+}
+
+std::string json_text(const explain::Report& report) {
+  const auto from_stay = [&](const explain::Stay& stay) -> Json {
+    const bool overflow = report.in_overflow(stay);
+    return {{"at_ns", stay.from.count()},
+            {"level", overflow ? Json{} : Json(stay.place.level)},
+            {"slot", overflow ? Json{} : Json(stay.place.slot)}};
+  };
+  return document("explain", {{"delay_ns", report.options.delay.count()},
+                              {"start_ns", report.options.start.count()},
+                              {"levels", array_of(report.options.geometry.levels(), from_level)},
+                              {"path", array_of(report.path, from_stay)},
+                              {"runs_at_ns", report.runs_at.count()}});
+}
+
+}  // namespace tool

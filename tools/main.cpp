@@ -1,0 +1,190 @@
+// The command line. Only this file includes CLI11, which is slow to compile.
+
+#include <algorithm>
+#include <chrono>
+#include <iostream>
+#include <string>
+
+#include <CLI/CLI.hpp>
+
+#include "common/format.hpp"
+#include "common/parse.hpp"
+#include "json.hpp"
+
+namespace tool {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int exit_failed = 1;
+constexpr int exit_bad_input = 2;
+
+/// Adds an option that is kept as text until `value` reads it.
+CLI::Option* add_option(CLI::App* command, const std::string& name, const std::string& kind,
+                        const std::string& usual, const std::string& help) {
+  return command->add_option(name, help)->type_name(kind)->default_str(usual);
+}
+
+/// Parses an option, or its default, and puts its name before any complaint.
+template <class Parse>
+auto value(const CLI::Option* option, Parse parse) {
+  try {
+    return parse(option->empty() ? option->get_default_str() : option->results().front());
+  } catch (const BadInput& error) {
+    throw BadInput(option->get_name() + ": " + error.what());
+  }
+}
+
+auto duration_up_to(Duration longest) {
+  return [longest](std::string_view text) {
+    const Duration duration = parse_duration(text);
+    if (duration == 0ns || duration > longest) {
+      throw BadInput(text, "must be more than 0s and at most " + format_duration(longest));
+    }
+    return duration;
+  };
+}
+
+auto count_up_to(std::uint64_t most) {
+  return [most](std::string_view text) {
+    const std::uint64_t count = parse_count(text);
+    if (count > most) {
+      throw BadInput(text, "is too many; use at most " + format_count(most));
+    }
+    return count;
+  };
+}
+
+auto some_of(const std::vector<std::string>& known) {
+  return [known](std::string_view text) { return parse_names(text, known); };
+}
+
+void add_json_flag(CLI::App& app) {
+  app.add_flag("--json")->description("Print the result as JSON");
+}
+
+/// Adds a subcommand that takes `--json` as well.
+CLI::App* add_command(CLI::App& app, const std::string& name, const std::string& description,
+                      const std::string& example) {
+  CLI::App* command = app.add_subcommand(name, description);
+  add_json_flag(*command);
+  return command->footer("Example: tickwheel " + name + ' ' + example);
+}
+
+template <class Report>
+void show(const CLI::App* command, const Report& report) {
+  if (command->count("--json") + command->get_parent()->count("--json") != 0) {
+    std::cout << json_text(report) << '\n';
+  } else {
+    print(std::cout, report);
+  }
+  if (!std::cout.flush()) {
+    throw std::runtime_error("cannot write to standard output");
+  }
+}
+
+void add_compare(CLI::App& app) {
+  CLI::App* command = add_command(
+      app, "compare", "Measure what each timer scheme costs as the timers grow in number",
+      "--schemes heap,tickwheel --count 10k,1M --delay 1s..5m --cancel 90%");
+  const auto* schemes = add_option(command, "--schemes", "NAMES", "all",
+                                   "Any of: " + join(compare::scheme_names(), ", "));
+  const auto* workloads =
+      add_option(command, "--workloads", "NAMES", std::string{compare::described_load},
+                 "Any of: " + join(compare::workload_names(), ", ") + "; or all");
+  const auto* counts =
+      add_option(command, "--count", "COUNTS", "1k,10k,100k,1M", "How many timers there are");
+  const auto* delays = add_option(command, "--delay", "RANGE", "30s..60s", "The load's delays");
+  const auto* refreshed = add_option(command, "--refresh", "SHARE", "25%",
+                                     "How many of the load's timers are postponed");
+  const auto* cancelled = add_option(command, "--cancel", "SHARE", "50%",
+                                     "How many of the load's timers are cancelled");
+  const auto* cap = add_option(command, "--cap", "DURATION", "4s",
+                               "The most time for one scheme, workload and count");
+  command->callback([=] {
+    const compare::Options options{
+        .schemes = value(schemes, some_of(compare::scheme_names())),
+        .workloads = value(workloads, some_of(compare::workload_names())),
+        .counts = value(counts, compare::parse_timer_counts),
+        .load = {.delays = value(delays, compare::parse_delays),
+                 .cancelled = value(cancelled, parse_share),
+                 .refreshed = value(refreshed, parse_share)},
+        .cap = value(cap, duration_up_to(24h))};
+    for (const CLI::Option* option : {delays, refreshed, cancelled}) {
+      if (!option->empty() && std::ranges::count(options.workloads, compare::described_load) == 0) {
+        throw BadInput(option->get_name() +
+                       " would have no effect: leave it out, or add 'load' to --workloads");
+      }
+    }
+    const compare::Report report = compare::run(options);
+    show(command, report);
+    if (report.failed()) {
+      throw std::runtime_error("a scheme failed; the report says why");
+    }
+  });
+}
+
+void add_precision(CLI::App& app) {
+  CLI::App* command = add_command(app, "precision", "Measure how late this machine ends a wait",
+                                  "--count 200 --wait 250us");
+  const auto* count =
+      add_option(command, "--count", "COUNT", "1000", "Waits by each of five methods");
+  const auto* wait = add_option(command, "--wait", "DURATION", "10ms", "The length of a wait");
+  command->callback([=] {
+    show(command, precision::run({.count = value(count, count_up_to(precision::most_waits)),
+                                  .wait = value(wait, duration_up_to(precision::longest_wait))}));
+  });
+}
+
+void add_explain(CLI::App& app) {
+  CLI::App* command =
+      add_command(app, "explain", "Follow one timer through the levels of a hierarchical wheel",
+                  "50m45s --geometry clock");
+  const auto presets = tickwheel::Geometry::preset_names();
+  const auto* delay = add_option(command, "delay", "DURATION", "", "The timer's delay")->required();
+  const auto* geometry =
+      add_option(command, "--geometry", "GEOMETRY", "classic",
+                 join({presets.begin(), presets.end()}, ", ") + ", or levels such as 60x1s,60x1m");
+  const auto* start = add_option(command, "--start", "DURATION", "0s",
+                                 "How long the wheel has run when the timer starts");
+  command->callback([=] {
+    show(command, explain::run({.delay = value(delay, parse_duration),
+                                .start = value(start, parse_duration),
+                                .geometry = value(geometry, explain::parse_geometry)}));
+  });
+}
+
+int run(int argc, char** argv) {
+  CLI::App app{"Compares timer schemes, measures this machine's timers, and explains a wheel.",
+               "tickwheel"};
+  app.set_version_flag("--version", "tickwheel " TICKWHEEL_VERSION);
+  add_json_flag(app);
+  add_compare(app);
+  add_precision(app);
+  add_explain(app);
+  // Not "exactly one", whose complaint would hide the name of a mistyped subcommand.
+  app.require_subcommand(0, 1);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help_or_version) {
+    return app.exit(help_or_version);
+  } catch (const CLI::ParseError& error) {
+    throw BadInput(std::string{error.what()} + "; see --help");
+  }
+  if (app.get_subcommands().empty()) {
+    std::cerr << app.help();
+    return exit_bad_input;
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace tool
+
+int main(int argc, char** argv) try {
+  return tool::run(argc, argv);
+} catch (const std::exception& error) {
+  std::cerr << "tickwheel: " << tool::reason_of(error) << '\n';
+  return dynamic_cast<const tool::BadInput*>(&error) != nullptr ? tool::exit_bad_input
+                                                                : tool::exit_failed;
+}
