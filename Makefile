@@ -58,7 +58,8 @@ fuzz: ## Fuzz the wheel against its model, for FUZZ_SECONDS
 	@scripts/install-packages $(TEST_PACKAGES) $(CLANG_PACKAGES)
 	@$(call build,fuzz,$(CHECKED) $(call only,TESTS) -DTICKWHEEL_SANITIZE='address;undefined' -DTICKWHEEL_BUILD_FUZZER=ON,wheel_fuzzer)
 	@mkdir -p build/fuzz/corpus
-	@cd build/fuzz && tests/model/wheel_fuzzer -max_total_time=$(FUZZ_SECONDS) corpus
+	@cd build/fuzz && tests/model/wheel_fuzzer -max_total_time=$(FUZZ_SECONDS) \
+		-entropic_scale_per_exec_time=1 corpus
 
 SOURCES = $(shell find include src tests examples bench tools -name '*.[ch]pp' -o -name '*.[ch]')
 
