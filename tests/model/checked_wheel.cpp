@@ -61,6 +61,9 @@ CheckedWheel::CheckedWheel(const Scenario& scenario, User& user)
 
 template <class Use>
 auto CheckedWheel::with_callable(Key key, Storage storage, Use use) {
+  if (storage == Storage::trivial) {
+    return use([this, key] { run(key); });
+  }
   if (storage == Storage::in_node) {
     return use(Capture{*this, key});
   }
@@ -70,9 +73,11 @@ auto CheckedWheel::with_callable(Key key, Storage storage, Use use) {
   });
 }
 
-CheckedWheel::Key CheckedWheel::add_record() {
-  records_.emplace_back();
-  ++captures_;
+CheckedWheel::Key CheckedWheel::add_record(Storage storage) {
+  Record& record = records_.emplace_back();
+  record.trivial = storage == Storage::trivial;
+  record.captured = !record.trivial;
+  captures_ += record.captured ? 1 : 0;
   return keys() - 1;
 }
 
@@ -89,7 +94,7 @@ ReferenceModel::Request CheckedWheel::request_for(const When& when) const {
 }
 
 CheckedWheel::Key CheckedWheel::schedule(const When& when, Storage storage) {
-  const Key key = add_record();
+  const Key key = add_record(storage);
   const bool full = max_timers_ == scheduled_ids_;
   records_[key].refused = full;
   if (!full) {
@@ -117,11 +122,10 @@ CheckedWheel::Key CheckedWheel::schedule(const When& when, Storage storage) {
 }
 
 CheckedWheel::Key CheckedWheel::create_timer(Storage storage) {
-  const Key key = add_record();
+  const Key key = add_record(storage);
   records_[key].timer = with_callable(key, storage, [&]<class Callable>(Callable&& callable) {
     return std::make_unique<Timer>(*wheel_, std::forward<Callable>(callable));
   });
-  ++timer_objects_;
   return key;
 }
 
@@ -167,7 +171,6 @@ void CheckedWheel::cancel(Key key) {
 void CheckedWheel::destroy_timer(Key key) {
   if (std::unique_ptr<Timer> timer = std::move(records_[key].timer)) {
     model_.cancel(key);
-    --timer_objects_;
     timer.reset();
     require(running_ == key || !records_[key].captured, "a destroyed Timer kept its captures");
   }
@@ -256,7 +259,8 @@ void CheckedWheel::release(Key key) {
 void CheckedWheel::expect_last_run_released() {
   if (const std::optional<Key> key = std::exchange(last_run_, std::nullopt)) {
     const bool in_use = model_.scheduled(*key) || records_[*key].timer;
-    require(records_[*key].captured == in_use, "captures outlived their last run");
+    require(records_[*key].captured == (in_use && !records_[*key].trivial),
+            "captures outlived their last run");
   }
 }
 
@@ -334,7 +338,6 @@ void CheckedWheel::compare_size_and_time() {
 
 void CheckedWheel::compare_at_rest() {
   compare_size_and_time();
-  require(captures_ == scheduled_ids_ + timer_objects_, "captures outlived their timer");
 
   const std::optional<TimePoint> wakeup = wheel_->next_wakeup();
   require(wakeup.has_value() == (model_.size() > 0), "next_wakeup() disagrees with empty()");
@@ -347,13 +350,25 @@ void CheckedWheel::compare_at_rest() {
   require(stats.cancelled == model_.totals().cancelled, "stats().cancelled differs");
 }
 
-void CheckedWheel::check_invariants() { accept(first_violation(*wheel_)); }
+std::size_t CheckedWheel::captures_in_use() const {
+  std::size_t count = 0;
+  for (Key key = 0; key < keys(); ++key) {
+    const bool in_use = records_[key].timer || (wheel_ && scheduled_id(key));
+    count += in_use && !records_[key].trivial ? 1U : 0U;
+  }
+  return count;
+}
+
+void CheckedWheel::check_invariants() {
+  require(captures_ == captures_in_use(), "captures outlived their timer");
+  accept(first_violation(*wheel_));
+}
 
 void CheckedWheel::tear_down(bool wheel_first) {
   tearing_down_ = true;
   if (wheel_first) {
     wheel_.reset();
-    require(captures_ == timer_objects_, "a destroyed wheel kept captures");
+    require(captures_ == captures_in_use(), "a destroyed wheel kept captures");
   }
   for (Record& record : records_) {
     if (Timer* timer = record.timer.get(); timer != nullptr && wheel_first) {

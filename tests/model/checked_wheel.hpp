@@ -45,7 +45,8 @@ class CheckedWheel {
   using When = std::variant<Duration, TimePoint, Every>;
   /// Selects advance(), advance_by or advance_to.
   using Goal = std::variant<Now, Duration, TimePoint>;
-  enum class Storage { in_node, on_heap };
+  /// A `trivial` callable has no destructor to report with, and takes the wheel's shortest paths.
+  enum class Storage { trivial, in_node, on_heap };
 
   CheckedWheel(const Scenario& scenario, User& user);
   CheckedWheel(const CheckedWheel&) = delete;
@@ -94,13 +95,15 @@ class CheckedWheel {
     std::unique_ptr<Timer> timer;
     bool captured = true;  // its callable has not been destroyed yet
     bool refused = false;
+    bool trivial = false;
   };
 
   template <class Use>
   auto with_callable(Key key, Storage storage, Use use);
-  Key add_record();
+  Key add_record(Storage storage);
   ReferenceModel::Request request_for(const When& when) const;
   bool scheduled_id(Key key) const { return records_[key].id && model_.scheduled(key); }
+  std::size_t captures_in_use() const;
   void run(Key key);
   void release(Key key);
   void expect_last_run_released();
@@ -118,7 +121,6 @@ class CheckedWheel {
   std::string mismatch_;
   std::unordered_set<TimerId> issued_{TimerId{}};
   std::size_t scheduled_ids_ = 0;
-  std::size_t timer_objects_ = 0;
   std::size_t captures_ = 0;
   std::size_t fruitless_advances_ = 0;
   std::optional<Key> running_;

@@ -50,6 +50,7 @@ class Driver final : CheckedWheel::User {
   struct Habits {
     bool lively = true;  // false for most of a crowd, which would use up the bytes
     unsigned runs = 0;
+    std::optional<Key> victim;  // whom its callback cancels
   };
 
   bool healthy() const { return wheel_.mismatch().empty(); }
@@ -57,7 +58,10 @@ class Driver final : CheckedWheel::User {
   TimePoint now() const { return wheel_.model().now(); }
 
   void check() {
-    wheel_.compare_at_rest();
+    // Asking for the wake-up makes the wheel do what it has put off, so not after every step.
+    if (bytes_.one_in(2)) {
+      wheel_.compare_at_rest();
+    }
     if (++checks_ % (8 + wheel_.model().size() / 64) == 0) {
       wheel_.check_invariants();
     }
@@ -130,6 +134,9 @@ class Driver final : CheckedWheel::User {
   }
 
   void on_run(Key key) override {
+    if (const std::optional<Key> victim = habits(key).victim) {
+      wheel_.cancel(*victim);
+    }
     if (habits(key).lively) {
       react(key);
     }
@@ -187,7 +194,10 @@ class Driver final : CheckedWheel::User {
     return choices_.near(deadline.value_or(now()));
   }
 
-  Storage storage() { return bytes_.one_in(4) ? Storage::on_heap : Storage::in_node; }
+  Storage storage() {
+    return bytes_.pick(
+        std::array{Storage::trivial, Storage::trivial, Storage::in_node, Storage::on_heap});
+  }
 
   // Pre: there is a key.
   Key some_key() {
@@ -303,12 +313,13 @@ class Driver final : CheckedWheel::User {
     std::minstd_rand random{static_cast<std::uint32_t>(bytes_.bits(16))};
     for (Key added = 0; added < count; ++added) {
       const TimePoint deadline = shifted(start, choices_.ticks(random() % spread));
+      const Storage kind = random() % 4 == 0 ? Storage::in_node : Storage::trivial;
       Key key = 0;
       if (random() % 4 < timers_in_four) {
-        key = wheel_.create_timer(Storage::in_node);
+        key = wheel_.create_timer(kind);
         wheel_.move(key, delay_until(deadline));
       } else {
-        key = wheel_.schedule(deadline, Storage::in_node);
+        key = wheel_.schedule(deadline, kind);
       }
       habits(key).lively = random() % 128 == 0;
     }
@@ -322,6 +333,11 @@ class Driver final : CheckedWheel::User {
     }
     for (int round = 0; round < 2; ++round) {
       add_crowd(flood, 0);
+      // In a pool of this size a cancel leaves its node linked for a while.
+      for (Key key = wheel_.keys() - flood; key + 2 < wheel_.keys(); key += 64) {
+        wheel_.cancel(key);
+        habits(key + 1).victim = key + 2;
+      }
       if (bytes_.one_in(2) && wheel_.model().first_tick() < horizon()) {
         advance_to(horizon(), unlimited);
       } else {
