@@ -5,7 +5,7 @@ JOBS ?= $(shell nproc)
 BUILD_PACKAGES := g++ cmake ninja-build libcli11-dev
 BENCH_PACKAGES := $(BUILD_PACKAGES) nlohmann-json3-dev python3-matplotlib \
 	libev-dev libuv1-dev libevent-dev libboost-dev
-TEST_PACKAGES := $(BENCH_PACKAGES) git libgtest-dev netcat-openbsd
+TEST_PACKAGES := $(BENCH_PACKAGES) git libgtest-dev netcat-openbsd spin
 CLANG_PACKAGES := clang-19 libclang-rt-19-dev llvm-19
 
 OPTIMISED := -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE='-O2 -DNDEBUG'

@@ -20,9 +20,6 @@ using tickwheel::Connection;
 // A timer falls due every 9 us or so. With the default tick of 10 us the loop would hardly sleep.
 constexpr Duration resolution = 100us;
 
-// On a starved machine one turn serves thousands of sockets; the timers must keep pace with that.
-constexpr std::size_t timer_budget = 65'536;
-
 Duration to_duration(timeval time) {
   return std::chrono::seconds{time.tv_sec} + std::chrono::microseconds{time.tv_usec};
 }
@@ -108,7 +105,7 @@ class Run {
   Duration next_line_ = 1s;
   std::size_t open_ = 0;
   std::size_t most_open_ = 0;
-  tickwheel::EventLoop loop_{{.resolution = resolution, .timer_budget = timer_budget}};
+  tickwheel::EventLoop loop_{{.resolution = resolution}};
   tickwheel::TcpServer server_;
   ClientProcess clients_;  // forked before the timers take their memory
   TimerLoad timers_;

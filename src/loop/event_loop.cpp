@@ -171,8 +171,16 @@ class EventLoop::Impl {
   void run_timers(Wheel& wheel) {
     detail::CallbackMeter meter{stats_, alarm_, CallbackKind::timer};
     detail::WheelAccess::advance_to(
-        wheel, polled_at_, options_.timer_budget,
+        wheel, polled_at_, timer_budget(),
         [&meter](TimePoint deadline) noexcept { meter.begin_timer(deadline); });
+  }
+
+  // A turn serves every ready descriptor, so a long turn must give the timers more too.
+  [[nodiscard]] std::size_t timer_budget() const noexcept {
+    constexpr std::size_t descriptors_per_budget = 64;
+    const std::size_t budgets = 1 + poller_.batch_size() / descriptors_per_budget;
+    return options_.timer_budget > unlimited / budgets ? unlimited
+                                                       : options_.timer_budget * budgets;
   }
 
   void run_posts() {

@@ -42,6 +42,8 @@ class Poller {
   void poll();
   void wait();
 
+  [[nodiscard]] std::size_t batch_size() const noexcept { return batch_size_; }
+
   /// Calls the watchers of the batch. After an exception, the next call goes on with the rest.
   void dispatch(CallbackMeter& meter);
 

@@ -10,9 +10,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <fstream>
 #include <functional>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "support.hpp"
@@ -192,6 +194,23 @@ TEST(LoopTimers, TenThousandDueAtOnceLeaveDescriptorsServed) {
   loop.run();
   EXPECT_EQ(ran, 10'000);
   EXPECT_EQ(longest_row, 100);
+}
+
+TEST(LoopTimers, ATurnWithManyDescriptorsRunsMoreTimers) {
+  EventLoop loop{{.timer_budget = 100}};
+  std::deque<SocketPair> pairs;
+  std::deque<Watcher> watchers;
+  for (int count = 0; count < 130; ++count) {
+    watchers.emplace_back(loop, pairs.emplace_back(readable_pair()).fd(), Interest::read,
+                          [&](Ready) { loop.stop(); });
+  }
+  const TimePoint due = steady_time() + 1ms;
+  for (int count = 0; count < 1'000; ++count) {
+    loop.timers().schedule_at(due, [] {});
+  }
+  std::this_thread::sleep_until(due + loop.timers().resolution());
+  loop.run();
+  EXPECT_EQ(loop.timers().stats().run, 300U);
 }
 
 TEST(LoopTimers, TheMemoryOfABurstGoesBackBeforeTheLoopSleeps) {

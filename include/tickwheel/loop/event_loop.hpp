@@ -26,7 +26,8 @@ struct LoopOptions {
   LoopClock clock = LoopClock::steady;
   /// For this long before each wake-up of the wheel the loop polls instead of sleeping.
   Duration spin = Duration::zero();
-  /// The most timers that run between two looks at the descriptors.
+  /// The most timers that run between two looks at the descriptors; as many again for every 64
+  /// descriptors that were ready.
   std::size_t timer_budget = 1024;
   /// The most posted callbacks that run between two looks at the descriptors.
   std::size_t post_budget = 1024;

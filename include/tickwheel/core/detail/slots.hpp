@@ -139,7 +139,8 @@ class Slots {
   /// The lane for `tick`, in `slot` of that level, counted as `count` nodes longer.
   TICKWHEEL_INLINE List& occupy(UpperLevel& ring, std::size_t slot, Tick tick,
                                 std::uint64_t count) noexcept {
-    if ((ring.last_filed[slot] += count) < count) [[unlikely]] {
+    ring.last_filed[slot] += count;
+    if (ring.last_filed[slot] < count) [[unlikely]] {
       return open_slot(ring, tick);
     }
     return ring.slots[slot][tick % lane_count];
