@@ -22,6 +22,16 @@ void RemoteQueue::submit(Cell& cell) noexcept {
   }
 }
 
+bool RemoteQueue::admit(Cell& cell, State before, TimePoint deadline) noexcept {
+  if (!before.any(State::queued)) {
+    submit(cell);
+  }
+  if (must_wake_for(deadline)) {
+    wake();
+  }
+  return !closed();
+}
+
 // Sequentially consistent: pairs with the load and the exchange in `collect`, and comes before the
 // look at `awake_by_`.
 void RemoteQueue::push(Inbox& inbox, Cell& cell) noexcept {

@@ -52,6 +52,7 @@ class RemoteQueue final : public TimerTable {
   };
 
   void submit(Cell& cell) noexcept override;
+  bool admit(Cell& cell, State before, TimePoint deadline) noexcept override;
   void wake() noexcept override;
   void expire(Cell& cell) override;
 

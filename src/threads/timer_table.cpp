@@ -137,10 +137,8 @@ TimerId TimerTable::schedule(TimePoint deadline, Callback& callback, const Execu
 
   const State before = cell.update([&](State state) { return state.in(Phase::armed).with(flags); });
   const TimerId id = id_of(cell, before);
-  notify_wheel(cell, before);
-  wake_for(deadline);
   // `close` sets the flag and then looks at the cells, so it sees this timer or is seen here.
-  if (closed() && cancel(id) == Cancel::prevented) {
+  if (!admit(cell, before, deadline) && cancel(id) == Cancel::prevented) {
     refuse_closed();
   }
   return id;
@@ -221,11 +219,7 @@ inline void TimerTable::notify_wheel(Cell& cell, State before) noexcept {
   }
 }
 
-inline void TimerTable::wake_for(TimePoint deadline) noexcept {
-  if (lower(awake_by_, deadline)) {
-    wake();
-  }
-}
+bool TimerTable::must_wake_for(TimePoint deadline) noexcept { return lower(awake_by_, deadline); }
 
 // A time that has not come yet stands, even if the timer it was for is gone. Otherwise each timeout
 // that is scheduled and cancelled on an idle host would wake it.
@@ -345,8 +339,11 @@ void TimerTable::rearm_and_release(Cell& cell, TimePoint deadline) noexcept {
   notify_wheel(cell, cell.update([](State state) {
     return state.in(Phase::armed).without(State::moving | State::moved).with(State::queued);
   }));
-  if (release(cell)) {
-    wake_for(deadline);
+  // Once it is released, its callback may destroy the caller's owner of this table.
+  const auto to_wake = must_wake_for(deadline) ? shared_from_this() : nullptr;
+  release(cell);
+  if (to_wake) {
+    to_wake->wake();
   }
 }
 

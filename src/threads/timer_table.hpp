@@ -87,6 +87,9 @@ class TimerTable : public std::enable_shared_from_this<TimerTable> {
 
   /// This thread has set the cell's `queued`. The host must see to it that `file` is called.
   virtual void submit(Cell& cell) noexcept = 0;
+  /// This thread has armed a cell that was `before`. The host submits it unless it was queued
+  /// already, wakes if `must_wake_for(deadline)`, and then answers `!closed()`.
+  virtual bool admit(Cell& cell, State before, TimePoint deadline) noexcept = 0;
   /// Ends the host's present or next sleep.
   virtual void wake() noexcept = 0;
   /// The wheel's callback for a cell. The host calls `claim` and then `start`.
@@ -107,6 +110,10 @@ class TimerTable : public std::enable_shared_from_this<TimerTable> {
 
   // Without the wheel.
 
+  /// Pre: its cell is submitted. True if the host might sleep past `deadline`; the caller, and no
+  /// other for that deadline, must then wake it.
+  [[nodiscard]] bool must_wake_for(TimePoint deadline) noexcept;
+
   /// Runs a claimed timer, or sends it to its executor.
   void start(Ticket ticket) noexcept;
 
@@ -119,7 +126,6 @@ class TimerTable : public std::enable_shared_from_this<TimerTable> {
 
   [[nodiscard]] Cell* find(TimerId id) const noexcept;
   void notify_wheel(Cell& cell, State before) noexcept;
-  void wake_for(TimePoint deadline) noexcept;
 
   void send(Ticket ticket) noexcept;
   void run(Cell& cell, const std::exception_ptr& refusal) noexcept;

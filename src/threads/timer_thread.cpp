@@ -58,6 +58,23 @@ class LockedWheel final : public TimerTable {
 
   void submit(Cell& cell) noexcept override {
     const std::lock_guard lock{mutex_};
+    file_as_it_is(cell);
+  }
+
+  // All under the lock: once that is free, the callback may run and destroy this.
+  bool admit(Cell& cell, State before, TimePoint deadline) noexcept override {
+    const std::lock_guard lock{mutex_};
+    if (!before.any(State::queued)) {
+      file_as_it_is(cell);
+    }
+    if (must_wake_for(deadline)) {
+      is_woken_ = true;
+      woken_.notify_one();
+    }
+    return !closed();
+  }
+
+  static void file_as_it_is(Cell& cell) noexcept {
     while (!file(cell, cell.state.load())) {
     }
   }

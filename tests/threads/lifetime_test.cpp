@@ -95,6 +95,25 @@ TEST(TimerThread, MayBeDestroyedByItsCallbackOrByACapture) {
   }
 }
 
+// Nothing here waits for the call to return, so ThreadSanitizer reports whatever it touches late.
+TEST(TimerThread, MayBeDestroyedByTheCallbackThatACallIsStillSettingOff) {
+  for (int round = 0; round != 200; ++round) {
+    auto owner = std::make_unique<TimerThread>(TimerThreadOptions{.resolution = fine_resolution});
+    const TimerThread& timers = *owner;
+    std::atomic<bool> destroyed{false};
+    const auto destroy = [&] {
+      owner.reset();
+      destroyed = true;
+    };
+    if (round % 2 == 0) {
+      timers.schedule_after(0ms, destroy);
+    } else {
+      EXPECT_TRUE(timers.reschedule_after(timers.schedule_after(1h, destroy), 0ms));
+    }
+    await([&] { return destroyed.load(); });
+  }
+}
+
 TEST(TimerThread, WithoutAHandlerAnExceptionIsPrinted) {
   testing::internal::CaptureStderr();
   {

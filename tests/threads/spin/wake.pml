@@ -1,5 +1,5 @@
-/* The way from a producer to a sleeping loop: TimerTable::wake_for and announce_sleep, RemoteQueue,
- * and the loop's Waker.
+/* The way from a producer to a sleeping loop: TimerTable::must_wake_for and announce_sleep,
+ * RemoteQueue, and the loop's Waker.
  *
  * One producer makes CALLS calls, scheduling and cancelling at will on two cells, which it uses
  * again while they are still queued. RIVALS (0 or 1) others schedule once. Time passes at any
