@@ -10,7 +10,9 @@ namespace tickwheel::detail {
 RemoteQueue::RemoteQueue(TableOptions options, Callback wake)
     : TimerTable{std::move(options)}, wake_{std::move(wake)} {}
 
-RemoteTimers RemoteQueue::handle() { return RemoteTimers{Lease::shared(shared_from_this())}; }
+RemoteTimers RemoteQueue::handle() {
+  return {shared_from_this(), std::make_shared<Lease>(shared_from_this())};
+}
 
 void RemoteQueue::submit(Cell& cell) noexcept {
   Inbox& inbox = inboxes_[shard_of_this_thread()];

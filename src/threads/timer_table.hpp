@@ -167,11 +167,6 @@ class Lease {
     }
   }
 
-  /// A pointer whose copies share one lease.
-  static std::shared_ptr<TimerTable> shared(const std::shared_ptr<TimerTable>& table) {
-    return {std::make_shared<Lease>(table), table.get()};
-  }
-
   TimerTable* operator->() const noexcept { return table_.get(); }
 
  private:

@@ -373,6 +373,19 @@ TEST_F(Shared, LoneTimerWakesItsHostTwiceAtMost) {
   EXPECT_LE(sleeps, 2);
 }
 
+TEST_F(Shared, MovingAHandleMovesItsHoldOnTheHost) {
+  const auto other = std::make_shared<detail::RemoteQueue>(
+      detail::TableOptions{.resolution = 1ms, .max_timers = 1}, [] {});
+  RemoteTimers first = other->handle();
+  {
+    const RemoteTimers second = std::move(first);
+    EXPECT_TRUE(other->has_work());
+  }
+  EXPECT_FALSE(other->has_work());
+  // NOLINTNEXTLINE(bugprone-use-after-move,clang-analyzer-cplusplus.Move): it has no empty state
+  EXPECT_EQ(first.cancel(first.schedule_after(1h, [] {})), Cancel::prevented);
+}
+
 // Memory and limits
 
 TEST_F(Shared, TenMillionCancelledTimersTakeNoMemoryThoughTheHostNeverRuns) {

@@ -4,6 +4,8 @@
 #include <tickwheel/threads/executor.hpp>
 
 #include <cstddef>
+#include <memory>
+#include <utility>
 
 namespace tickwheel {
 
@@ -20,11 +22,18 @@ struct RemoteOptions {
 
 /// Timers that any thread schedules and an event loop runs; `EventLoop::remote()` makes one. All
 /// handles of a loop share their timers. A handle keeps the loop's `run` from running out of work,
-/// and may outlive the loop, whose destruction is the shutdown.
+/// and may outlive the loop, whose destruction is the shutdown. One that has been moved from still
+/// reaches the timers, but no longer keeps `run` going.
 class RemoteTimers : public detail::SharedTimers {
  private:
   friend class detail::RemoteQueue;
-  using SharedTimers::SharedTimers;
+
+  RemoteTimers(std::shared_ptr<detail::TimerTable> table,
+               std::shared_ptr<const void> lease) noexcept
+      : SharedTimers{std::move(table)}, lease_{std::move(lease)} {}
+
+  /// What keeps the loop running.
+  std::shared_ptr<const void> lease_;
 };
 
 }  // namespace tickwheel
