@@ -70,14 +70,20 @@ bool is_valid(const TimerTable::Ticket& ticket, State state) noexcept {
          state.round() == ticket.sent.round() && !state.any(State::stopped);
 }
 
-TimePoint next_deadline(const Cell& cell, TimePoint now) noexcept {
+// A run is missed once its tick has come. Its deadline alone would not do: with a period of one
+// tick and a grid just behind the ticks, the least delay would lose every second run.
+TimePoint next_deadline(const Cell& cell, TimePoint now, Duration resolution) noexcept {
+  const TimePoint reached = now - now.time_since_epoch() % resolution;
   const TimePoint next = saturating_add(cell.deadline.load(std::memory_order_relaxed), cell.period);
-  if (next > now || cell.missed == Missed::burst) {
+  if (next > reached || cell.missed == Missed::burst) {
     return next;
   }
-  const Duration past_grid_point{span(next, now) % static_cast<std::uint64_t>(cell.period.count())};
-  return saturating_add(now,
-                        cell.missed == Missed::delay ? cell.period : cell.period - past_grid_point);
+  if (cell.missed == Missed::delay) {
+    return saturating_add(now, cell.period);
+  }
+  const Duration past_grid_point{span(next, reached) %
+                                 static_cast<std::uint64_t>(cell.period.count())};
+  return saturating_add(reached, cell.period - past_grid_point);
 }
 
 /// False if `time` is no later than `limit` already.
@@ -328,7 +334,7 @@ void TimerTable::finish_run(Cell& cell) noexcept {
   } else if (state->any(State::moved)) {
     rearm_and_release(cell, cell.deadline.load(std::memory_order_relaxed));
   } else {
-    rearm_and_release(cell, next_deadline(cell, now()));
+    rearm_and_release(cell, next_deadline(cell, now(), resolution()));
   }
 }
 

@@ -268,6 +268,16 @@ TEST_F(Shared, PeriodDoesNotDriftWithTheWorkOrTheTicks) {
   EXPECT_EQ(log.back(), 2500);
 }
 
+TEST_F(Shared, PeriodOfOneTickMissesNoRunForBeingALittleLate) {
+  timers.schedule_every(1ms, note_time(), {.first = 20us});
+  for (long long tick = 1; tick != 5; ++tick) {
+    present = at(tick) + 100us;
+    queue->collect();
+    queue->wheel().advance_to(present);
+  }
+  EXPECT_EQ(log, (Numbers{1, 2, 3, 4}));
+}
+
 // Executors
 
 TEST_F(Shared, CancelPreventsAJobThatIsQueued) {
