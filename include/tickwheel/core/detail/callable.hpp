@@ -112,10 +112,12 @@ class Callable {
 
   /// Runs the destructors of the captures. It does not make `empty()` true; `forget` does.
   TICKWHEEL_INLINE void destroy() noexcept {
-    if (operations_->destroy != nullptr) {
+    if (has_destructor()) {
       operations_->destroy(storage_);
     }
   }
+
+  [[nodiscard]] bool has_destructor() const noexcept { return operations_->destroy != nullptr; }
 
   void forget() noexcept { operations_ = nullptr; }
   [[nodiscard]] bool empty() const noexcept { return operations_ == nullptr; }

@@ -112,8 +112,9 @@ class alignas(flag::all + 1) Engine {
     }
     node.callable.emplace(std::forward<F>(function));
     undo.dismiss();
-    const TimerId id = pool_.issue(
-        {&node, node.tag}, periodic_flags | (Callable::trivial<F> ? 0 : flag::has_destructor));
+    const TimerId id =
+        pool_.issue({&node, node.tag},
+                    periodic_flags | (node.callable.has_destructor() ? flag::has_destructor : 0));
     file(node, deadline);
     return id;
   }

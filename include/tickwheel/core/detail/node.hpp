@@ -15,7 +15,7 @@ namespace flag {
 inline constexpr std::uint64_t periodic = 0b0011;        // 0 for a one-shot, else 1 + its Missed
 inline constexpr std::uint64_t pooled = 0b0100;          // a scheduled id
 inline constexpr std::uint64_t touchable = 0b1000;       // a Timer started with a delay or a period
-inline constexpr std::uint64_t has_destructor = 0b1000;  // an id whose callable may have one
+inline constexpr std::uint64_t has_destructor = 0b1000;  // an id whose callable has one
 inline constexpr unsigned bits = 4;
 inline constexpr std::uint64_t all = (1U << bits) - 1;
 
