@@ -12,6 +12,7 @@
 //   delays up to  63   504   4,032  32,256        63 * 8^8
 //
 // The kernel cuts a longer delay short. Here it waits in a list until the top level can take it.
+// That list is scanned at most once for each top slot.
 
 #include <algorithm>
 #include <cstddef>
@@ -82,6 +83,10 @@ class LinuxWheel {
   static constexpr Tick past_slot_start(Tick tick, unsigned level) noexcept {
     return tick & ((Tick{1} << shift(level)) - 1);
   }
+  /// Of the first slot that starts at or after `tick`. Pre: `tick` is not 0.
+  static constexpr Tick position(Tick tick, unsigned level) noexcept {
+    return ((tick - 1) >> shift(level)) + 1;
+  }
 
   static unsigned level_for(Tick delay) noexcept {
     unsigned level = 0;
@@ -94,14 +99,18 @@ class LinuxWheel {
   void file(Node& node, Tick now) noexcept {
     const unsigned level = level_for(node.tick - now);
     if (level < levels) {
-      rings_[level].push(((node.tick - 1) >> shift(level)) + 1, node);
+      rings_[level].push(position(node.tick, level), node);
     } else {
       overflow_.insert(node, now);
     }
   }
 
+  /// The first start of a top slot from which the overflow list's first timer is within reach.
+  /// Stopping as soon as each is within reach would cost a scan of the list for every timer.
   [[nodiscard]] Tick overflow_stop() const noexcept {
-    return overflow_.earliest() == no_tick ? no_tick : overflow_.earliest() - reach(levels - 1);
+    constexpr unsigned top = levels - 1;
+    const Tick earliest = overflow_.earliest();
+    return earliest == no_tick ? no_tick : position(earliest - reach(top), top) << shift(top);
   }
 
   std::vector<Ring> rings_;

@@ -5,7 +5,9 @@
 #include <tickwheel/schemes.hpp>
 #include <tickwheel/schemes/detail/place.hpp>
 
+#include <algorithm>
 #include <cstdint>
+#include <random>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -188,6 +190,54 @@ TEST(Linux, KeepsItsBoundWhenTheHostAdvancesLate) {
       EXPECT_LT((reading - deadline) / 1ms, linux_granularity(static_cast<std::uint64_t>(delay)));
     }
   }
+}
+
+// Each of these wake-ups is a scan of all the timers that are still beyond the top level.
+TEST(Linux, TakesTimersFromBeyondItsTopLevelASlotAtATime) {
+  const auto timers = make_timer_manager("linux", {.clock = manual_time});
+  for (int index = 0; index < 1000; ++index) {
+    timers->schedule_after(20 * 24h + 1ms * index, [] {});
+  }
+  int wakeups = 0;
+  for (; !timers->empty(); ++wakeups) {
+    timers->advance_to(timers->next_wakeup().value());
+  }
+  EXPECT_EQ(wakeups, 2);
+}
+
+// The model drives `linux` on manual time only, where its rings are never behind the clock.
+TEST(Linux, KeepsItsBoundForManyTimersOnAClock) {
+  static TimePoint reading;
+  static TimePoint advanced_to;
+  std::mt19937_64 random;
+  const auto some_ticks = [&] { return random() % (std::uint64_t{2} << random() % 32); };
+  reading = advanced_to = {};
+  const auto timers = make_timer_manager("linux", {.clock = [] { return reading; }});
+  const auto advance = [&] {
+    timers->advance();
+    advanced_to = reading;
+  };
+  int ran = 0;
+  for (int index = 0; index < 5000; ++index) {
+    const std::uint64_t delay = 1 + some_ticks();
+    const TimePoint deadline = reading + 1ms * static_cast<std::int64_t>(delay);
+    const TimePoint latest =
+        deadline + 1ms * static_cast<std::int64_t>(linux_granularity(delay) - 1);
+    timers->schedule_at(deadline, [&ran, deadline, latest] {
+      ++ran;
+      EXPECT_TRUE(reading >= deadline) << "early";
+      EXPECT_TRUE(advanced_to < latest) << "the advance before this one had to run it";
+    });
+    reading += 1ms * static_cast<std::int64_t>(some_ticks() >> random() % 32);
+    if (random() % 4 == 0) {
+      advance();
+    }
+  }
+  while (!timers->empty()) {
+    reading = std::max(reading, timers->next_wakeup().value());
+    advance();
+  }
+  EXPECT_EQ(ran, 5000);
 }
 
 TEST(LazyHeap, HoldsAtMostTwiceItsTimersAndSixtyFour) {
