@@ -27,7 +27,7 @@ CLI::Option* add_option(CLI::App* command, const std::string& name, const std::s
 
 /// Parses an option, or its default, and puts its name before any complaint.
 template <class Parse>
-auto value(const CLI::Option* option, Parse parse) {
+auto value(const CLI::Option* option, const Parse& parse) {
   try {
     return parse(option->empty() ? option->get_default_str() : option->results().front());
   } catch (const BadInput& error) {

@@ -76,11 +76,14 @@ std::vector<Quote> quotes_for(const std::vector<Cell>& cells) {
 
   std::vector<Quote> quotes;
   for (const auto& [structure, quoted, scheme] : folklore) {
-    for (auto cell = cells.rbegin(); cell != cells.rend(); ++cell) {
-      if (const auto measured = rates_of(cell->outcome); measured && cell->scheme == scheme) {
-        quotes.push_back({structure, quoted, scheme, cell->timers, *measured});
-        break;
+    std::optional<Quote> largest;
+    for (const Cell& cell : cells) {
+      if (const auto measured = rates_of(cell.outcome); measured && cell.scheme == scheme) {
+        largest = {structure, quoted, scheme, cell.timers, *measured};
       }
+    }
+    if (largest) {
+      quotes.push_back(*largest);
     }
   }
   return quotes;
