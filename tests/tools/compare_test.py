@@ -34,7 +34,7 @@ class Load(unittest.TestCase):
         for arguments, missing, fired in (
                 (("--cancel", "1"), {"expiry_ns"}, 0),
                 (("--cancel", "0", "--refresh", "0"), {"stop_ns", "refresh_ns"}, 40),
-                (("--delay", "1ms"), {"tick_ns"}, 20),
+                (("--delay", "1ms"), set(), 20),
                 (("--delay", "1ms..10ms"), set(), 20)):
             for cell in cells("--count", "40", *arguments):
                 self.assertEqual((set(cell["figures"]), cell["fired"]), (COSTS - missing, fired))

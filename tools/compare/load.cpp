@@ -96,7 +96,7 @@ void time_quiet_ticks(Trial& trial, Millis pause, Reporter& reporter) {
 /// For a load with too few quiet ticks of its own: the same timers, with the shortest delays
 /// raised.
 void time_quiet_ticks_apart(const LoadPlan& plan, Reporter& reporter) {
-  const std::uint32_t shortest = std::min(plan.delays.longest, in_ms(2 * shortest_useful_pause));
+  const std::uint32_t shortest = in_ms(2 * shortest_useful_pause);
   Trial trial{setup_for(plan)};
   for (const Step step : plan.starts) {
     trial.contender().start(step.timer, Millis{std::max(step.delay_ms, shortest)});
