@@ -2,6 +2,8 @@
 
 // Both faces of the wheel as contenders.
 
+#include <sys/epoll.h>
+
 #include <chrono>
 #include <cstddef>
 #include <optional>
@@ -13,11 +15,19 @@
 
 namespace bench {
 
+/// A peer's tick on the real clock includes a poll, so the wheel's must too.
+inline void poll_nothing() {
+  static const int epoll = epoll_create1(EPOLL_CLOEXEC);
+  epoll_event event{};
+  epoll_wait(epoll, &event, 1, 0);
+}
+
 /// The wheel and the way it is advanced, which both faces share.
 class WheelHost {
  public:
   void tick() {
     if (real_clock_) {
+      poll_nothing();
       wheel.advance();
     } else {
       wheel.advance_by(Millis{1});
@@ -122,6 +132,21 @@ class WithBudget : public Face {
 
  private:
   static constexpr std::size_t budget = 1'024;
+};
+
+/// `Face` with an `on_wakeup_change` hook, as under TimerFd. Each timer is then filed at once.
+template <class Face>
+class WithHook : public Face {
+ public:
+  explicit WithHook(const Setup& setup) : Face(setup) {
+    this->wheel.on_wakeup_change([this] { wakeup_ = this->wheel.next_wakeup(); });
+  }
+  WithHook(const WithHook&) = delete;
+  WithHook& operator=(const WithHook&) = delete;
+  ~WithHook() { this->wheel.on_wakeup_change(nullptr); }
+
+ private:
+  std::optional<tickwheel::TimePoint> wakeup_;
 };
 
 /// `Face` with the resolution of an EventLoop.

@@ -36,6 +36,8 @@ Menu menu() {
   add_real_clock(menu[""]);
   menu["cached-now"]["refresh"] = refresh<TimersWithCachedNow>;
   add_real_clock(menu["cached-now"]);
+  menu["hook"]["add-cancel"] = add_cancel<WithHook<Timers>>;
+  menu["hook"]["churn"] = churn<WithHook<Timers>>;
   add_longest_tick<WithBudget<Timers>>(menu["budget"]);
   return menu;
 }

@@ -12,8 +12,8 @@ LARGE = 10 * M
 # insight, they run only if --contender names them.
 SLOW = ("libuv*", "libevent*", "asio*", "folly*")
 
-# These move a timer at once, so a part of a long run costs about the same per operation as the
-# whole. They are stopped early where the whole would take seconds.
+# These are stopped early where the whole would take seconds. They put no work off, but their
+# structure has less time to become shuffled, which if anything flatters them.
 EAGER_AND_SLOW = ("libuv", "libevent", "asio", "folly")
 
 

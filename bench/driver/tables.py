@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from .catalog import WORKLOADS, format_count
+from .catalog import EAGER_AND_SLOW, WORKLOADS, format_count
 
 LABELS = {
     "ns_per_op": "ns/op",
@@ -40,15 +40,21 @@ def markdown(title, header, rows):
     return "\n".join([f"## {title}", "", *(line(*row) for row in (header, rule, *rows)), ""])
 
 
+def _shortened(name, timers, contender):
+    return contender in EAGER_AND_SLOW and any(
+        workload.name == name and timers in workload.shortened for workload in WORKLOADS)
+
+
 def _entry(report, column, contender, baseline):
     workload, timers, figure = column
     value = report.figure(workload, timers, contender, figure)
     if value is None:
         return ""
+    mark = "*" if _shortened(workload, timers, contender) else ""
     ratio = report.speed_up(workload, timers, contender, baseline, figure)
     if figure in WITH_RATIO and ratio and contender != baseline:
-        return f"{format_number(value)} ({format_ratio(ratio)})"
-    return format_number(value)
+        return f"{format_number(value)}{mark} ({format_ratio(ratio)})"
+    return format_number(value) + mark
 
 
 def _table(report, title, workloads, baseline):
@@ -78,7 +84,8 @@ def _preamble(report, baseline):
         f"Machine: {machine}; huge pages {'for all' if report.huge_pages else 'not asked for'}.",
         f"Build: {'; '.join(report.builds)}.",
         f"Versions: {', '.join(map(' '.join, report.versions.items()))}.",
-        f"Best of {report.repeats}. In brackets: the speed-up over {baseline}.",
+        f"Best of {report.repeats}; memory, lateness and wakeups-real run once.",
+        f"In brackets: the speed-up over {baseline}. *: from a shortened run.",
         "",
     ])
 

@@ -100,4 +100,7 @@ def render(report):
     met = sum(verdict.met for verdict in verdicts)
     rows = [[*verdict[:-1], "met" if verdict.met else "MISSED"] for verdict in verdicts]
     header = ["target", "contender", "wanted", "measured", "verdict"]
-    return markdown(f"Targets: {met} of {len(verdicts)} met", header, rows)
+    table = markdown(f"Targets: {met} met, of the {len(verdicts)} that this run measured", header, rows)
+    if not any(cell["timers"] == LARGE for cell in report.cells):
+        table += "\nThe targets at 10M timers, growth among them, need --large.\n"
+    return table
