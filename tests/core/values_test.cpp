@@ -145,6 +145,21 @@ TEST(CallbackValue, CanBeWrappedInACallableOfTheUsers) {
   EXPECT_EQ(runs, 1);
 }
 
+TEST(MaxTimers, HoldsWhenCopyingTheCallableSchedulesToo) {
+  struct Meddler {
+    explicit Meddler(Wheel& target) : wheel{&target} {}
+    Meddler(const Meddler& other) : wheel{other.wheel} {
+      wheel->schedule_after(1s, [] {});
+    }
+    void operator()() const {}
+    Wheel* wheel;
+  };
+  Wheel wheel{{.clock = manual_time, .max_timers = 1}};
+  const Meddler meddler{wheel};
+  EXPECT_THROW(wheel.schedule_after(1s, meddler), std::length_error);
+  EXPECT_EQ(wheel.size(), 1U);
+}
+
 TEST(CallbackValue, HoldsMoveOnlyCallablesOfAnySize) {
   int sum = 0;
   Callback small = [&sum, term = std::make_unique<int>(1)] { sum += *term; };

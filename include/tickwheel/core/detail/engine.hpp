@@ -111,6 +111,10 @@ class alignas(flag::all + 1) Engine {
       pool_.period(node) = period;
     }
     node.callable.emplace(std::forward<F>(function));
+    if (pool_.full()) [[unlikely]] {  // the callable's constructor has scheduled too
+      node.callable.destroy();
+      Pool::refuse();
+    }
     undo.dismiss();
     const TimerId id =
         pool_.issue({&node, node.tag},
@@ -390,10 +394,10 @@ class alignas(flag::all + 1) Engine {
   }
 
   [[nodiscard]] TICKWHEEL_NOINLINE std::optional<TimePoint> find_wakeup() const noexcept {
+    settle();
     if (size() == 0) {
       return std::nullopt;
     }
-    settle();
     // Inside a callback, being short of the target does not mean that work is left.
     if (slots_.behind(advancing_ && held_.empty() ? timeline().tick() : target_tick_)) {
       return timeline().time();

@@ -61,6 +61,12 @@ class Pool {
     return &node;
   }
 
+  [[nodiscard]] bool full() const noexcept { return issued_ - revoked_ >= max_timers_; }
+
+  [[noreturn]] static void refuse() {
+    fail<std::length_error>("tickwheel: the wheel already holds max_timers timers");
+  }
+
   struct FreeNode {
     Node* node;
     std::uint64_t tag;
@@ -86,10 +92,10 @@ class Pool {
   /// Also allows `try_acquire` for up to `batch` ids. Throws `std::length_error` or
   /// `std::bad_alloc`.
   Node& acquire(std::size_t batch) {
-    allowed_until_ = std::min<std::uint64_t>(revoked_ + max_timers_, issued_ + batch);
-    if (issued_ >= allowed_until_) {
-      fail<std::length_error>("tickwheel: the wheel already holds max_timers timers");
+    if (full()) {
+      refuse();
     }
+    allowed_until_ = std::min<std::uint64_t>(revoked_ + max_timers_, issued_ + batch);
     if (recent_.node == nullptr && at_hand_ == 0) {
       refill();
     }
@@ -146,7 +152,8 @@ class Pool {
   }
 
   /// Unlinks and recycles a revoked node some cancels later, when its neighbours have arrived in
-  /// the cache. Until then it is dead but linked: `unpark_all` must come before any list is read.
+  /// the cache. Until then it is dead but linked: `unpark_all` must come before the wheel
+  /// advances, is cleared or is asked when to wake.
   TICKWHEEL_INLINE void park(Node& node) noexcept {
     prefetch(node.next);
     prefetch(node.prev);
@@ -171,7 +178,8 @@ class Pool {
     if (timers > max_timers_) {
       fail<std::length_error>("tickwheel: cannot reserve more than max_timers timers");
     }
-    // A timer that has run or been cancelled holds its node until its captures are gone.
+    // A timer that has run or been cancelled holds its node until its captures are gone, or while
+    // it is parked.
     const std::size_t nodes = timers + word_size;
     const std::size_t count = (nodes + segment_size - 1) / segment_size;
     for (std::size_t number = 0; number < count; ++number) {
@@ -355,7 +363,7 @@ class Pool {
   std::uint64_t issued_ = 0;
   std::uint64_t revoked_ = 0;
   std::uint64_t allowed_until_ = 0;
-  /// The node released last. It is in the cache, and a schedule often follows a cancel. With
+  /// A node released a moment ago. It is in the cache, and a schedule often follows a cancel. With
   /// its tag here, the next id need not wait for the last one's look-up.
   FreeNode recent_{};
   /// Compared with a tag's low half. A node far above what the timers need does not become

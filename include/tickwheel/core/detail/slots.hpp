@@ -83,7 +83,7 @@ class Slots {
 
   /// Takes a node whose deadline is `in_reach`, and puts off filing it until `sort_inbox`. That
   /// leaves fewer instructions waiting behind the caller's cache misses, and a timer cancelled soon
-  /// is never filed at all. The inbox must be sorted before any other node is filed, before the
+  /// is never filed at all. The inbox must be sorted before another new timer is filed, before the
   /// wheel moves or is asked when to wake, and after at most `inbox_batch` nodes of each face.
   TICKWHEEL_INLINE void add_to_inbox(Node& node) noexcept { inbox_.push_back(node); }
 

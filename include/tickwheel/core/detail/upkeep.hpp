@@ -14,7 +14,8 @@
 namespace tickwheel::detail {
 
 /// Moves the wheel from tick to tick: it drains upper slots in time, and files postponed nodes
-/// afresh. Every member needs the inbox sorted, and all but `skip_to` need the bottom level.
+/// afresh. Every member needs the inbox sorted and no node parked, and all but `skip_to` need the
+/// bottom level.
 class Upkeep {
  public:
   /// The least that one turn of draining moves, so that a host is not woken for single nodes.

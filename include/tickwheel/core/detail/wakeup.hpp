@@ -63,7 +63,7 @@ inline Tick wakeup_for_first_slot(UpperLevel& ring, const Timeline& timeline,
 }
 
 /// For the whole wheel. It closes the empty slots that it passes. Pre: `due()` and the inbox are
-/// empty.
+/// empty, and no node is parked.
 inline Tick first_wakeup(Slots& slots, std::size_t timers) noexcept {
   Tick wakeup = first_occupied(slots.bottom(), slots.timeline().tick());
   for (std::size_t level = 1; level < slots.level_count(); ++level) {
