@@ -48,7 +48,8 @@ TEST_F(Memory, SmallCallablesAreInlineAndOthersTakeOneAllocation) {
   const auto cost = [&](auto callable) {
     const std::size_t as_id = allocations_in([&] { wheel.schedule_after(1ms, callable); });
     EXPECT_EQ(allocations_in([&] { Timer{wheel, callable}.start(1ms); }), as_id);
-    EXPECT_EQ(allocations_in([&] { const Callback callback{callable}; }), as_id);
+    // Scheduled, because the compiler may drop the allocation of a Callback that is never used.
+    EXPECT_EQ(allocations_in([&] { wheel.schedule_after(1h, Callback{callable}); }), as_id);
     return as_id;
   };
   wheel.reserve(10);
