@@ -2,6 +2,7 @@
 #include <map>
 #include <memory>
 #include <random>
+#include <set>
 #include <stdexcept>
 
 #include <tickwheel/patterns/expiring_map.hpp>
@@ -173,6 +174,7 @@ class ExpiringModel {
       if (below(10) == 0) {
         advance();
       }
+      EXPECT_TRUE(awaiting_report_.empty());
       EXPECT_EQ(map_.size(), expected_.size());
       EXPECT_EQ(wheel_.size(), expected_.size());
     }
@@ -201,6 +203,10 @@ class ExpiringModel {
     const int number = held ? expected_[key].number : 0;
     const bool live = held && expected_[key].deadline > time_.reading;
     EXPECT_EQ(map_.deadline(key), live ? std::optional{expected_[key].deadline} : std::nullopt);
+    if (held && !live && reporting_) {
+      awaiting_report_.insert(number);
+      expected_.erase(key);
+    }
     const int choice = below(100);
     if (choice < 40) {
       insert(key);
@@ -211,6 +217,7 @@ class ExpiringModel {
     } else {
       choice == 98 ? map_.clear() : wheel_.clear();
       expected_.clear();
+      awaiting_report_.clear();
     }
     if (held && !live && expected_.contains(key)) {
       EXPECT_NE(expected_[key].number, number) << "it was found expired, but not reported";
@@ -252,13 +259,18 @@ class ExpiringModel {
 
   void on_expire(const std::string& key, const Item& item) {
     ++reports_;
-    ASSERT_TRUE(expected_.contains(key));
-    EXPECT_EQ(expected_[key].number, item.number);
-    EXPECT_LE(expected_[key].deadline, time_.reading);
-    expected_.erase(key);
+    ASSERT_FALSE(std::exchange(reporting_, true));
+    if (awaiting_report_.erase(item.number) == 0) {
+      ASSERT_TRUE(expected_.contains(key));
+      EXPECT_EQ(expected_[key].number, item.number);
+      EXPECT_LE(expected_[key].deadline, time_.reading);
+      expected_.erase(key);
+    }
     for (int acts = below(3); acts > 0; --acts) {
       act();
     }
+    EXPECT_EQ(map_.size(), expected_.size() + awaiting_report_.size());
+    reporting_ = false;
   }
 
   std::mt19937 random_;
@@ -269,6 +281,8 @@ class ExpiringModel {
                on_expire(key, item);
              }};
   std::map<std::string, Expected> expected_;
+  std::set<int> awaiting_report_;  // The numbers that on_expire has found expired.
+  bool reporting_ = false;
   int numbers_ = 0;
   std::size_t reports_ = 0;
 };

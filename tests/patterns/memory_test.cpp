@@ -1,4 +1,7 @@
+#include <algorithm>
+#include <functional>
 #include <new>
+#include <utility>
 
 #include <tickwheel/patterns.hpp>
 
@@ -81,6 +84,44 @@ TEST_F(PatternMemory, RemovalNeedsNoMemory) {
     wheel.advance_by(5ms);
   }
   EXPECT_TRUE(keyed.empty() && map.empty());
+}
+
+TEST_F(PatternMemory, AFailedGrowthKeepsEveryEntry) {
+  wheel.reserve(1);
+  std::size_t failures = 0;
+  for (int key = 0; key < 5000; ++key) {
+    failures += fail_each_allocation(
+        [&] { map.insert_or_assign(key, key); },
+        [&] { return std::cmp_equal(map.size(), key) && (key == 0 || map.contains(key / 2)); });
+  }
+  EXPECT_GT(failures, 100U);
+  EXPECT_EQ(wheel.advance_by(5ms), 5000U);
+}
+
+TEST_F(PatternMemory, NoCallTakesOrFreesMuchAndScatteredSurvivorsHoldLittle) {
+  constexpr int peak = 50'000;
+  constexpr int survivors = 50;
+  wheel.reserve(1);
+  const std::size_t before = allocated_bytes();
+  std::size_t last = before;
+  std::size_t largest_step = 0;
+  const auto note_step = [&] {
+    const std::size_t bytes = allocated_bytes();
+    largest_step = std::max(largest_step, std::max(bytes, last) - std::min(bytes, last));
+    last = bytes;
+  };
+  for (int key = 0; key < peak; ++key) {
+    map.insert_or_assign(key, key);
+    note_step();
+  }
+  for (int key = 0; key < peak; ++key) {
+    if (key % (peak / survivors) != 0) {
+      map.erase(key);
+      note_step();
+    }
+  }
+  EXPECT_LT(largest_step, 40'000U);
+  EXPECT_LT(allocated_bytes(), before + std::size_t{survivors} * 1400);
 }
 
 TEST_F(PatternMemory, FollowsWhatIsLiveAndNotThePeak) {

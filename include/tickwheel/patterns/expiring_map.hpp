@@ -10,6 +10,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -27,7 +28,8 @@ struct ExpiringMapOptions {
 
 /// A hash map whose values expire: from its deadline on a value is absent, whether or not the wheel
 /// has advanced. The first to come upon it, the wheel or a non-const member given its key, removes
-/// it and calls `on_expire`, whose exception leaves through that call.
+/// it and calls `on_expire`, whose exception leaves through that call. A value that `on_expire`
+/// itself comes upon is reported after it returns.
 ///
 /// It follows its wheel's thread rule. `on_expire` and the destructors of values may do anything to
 /// the map, destroying it included. Clearing or destroying the wheel empties it without a callback;
@@ -56,10 +58,19 @@ class ExpiringMap {
   /// The same with a ttl for this value. Throws `std::invalid_argument` unless that is positive.
   bool insert_or_assign(Key key, Value value, Delay ttl) {
     checked(ttl);
-    const detail::Lifetime::Watch watch{lifetime_};
-    find_live(key);
-    return watch.alive() && entries_.insert(std::move(key), std::move(value),
-                                            [ttl](Timer& timer) { timer.start(ttl); });
+    const std::uint32_t hash = entries_.hash_of(key);
+    Entry* old = entries_.find(key, hash);
+    if (old != nullptr && !time_while_live(*old)) {
+      const detail::Lifetime::Watch watch{lifetime_};
+      entries_.expire(*old);
+      if (!watch.alive()) {
+        return false;
+      }
+      old = entries_.find(key, hash);
+    }
+    entries_.insert(old, hash, std::move(key), std::move(value),
+                    [ttl](Timer& timer) { timer.start(ttl); });
+    return old == nullptr;
   }
 
   /// The live value, or null. It stays in place until it is replaced, removed or reported.
@@ -74,7 +85,10 @@ class ExpiringMap {
   /// True: it removed a live value, for which `on_expire` will not be called.
   bool erase(const Key& key) {
     Entry* entry = find_live(key);
-    return entry != nullptr && !entries_.remove(*entry).empty();
+    if (entry != nullptr) {
+      entries_.remove(*entry);
+    }
+    return entry != nullptr;
   }
 
   /// As `erase`, but returns the value.
@@ -90,8 +104,7 @@ class ExpiringMap {
   /// When the live value expires; empty if there is none. It postpones and calls nothing.
   [[nodiscard]] std::optional<TimePoint> deadline(const Key& key) const {
     const Entry* entry = entries_.find(key);
-    const bool live = entry != nullptr && !expired(*entry, entries_.wheel().now());
-    return live ? entry->timer.deadline() : std::nullopt;
+    return entry != nullptr && time_while_live(*entry) ? entry->timer.deadline() : std::nullopt;
   }
 
   /// Whether there is a live value. It postpones and calls nothing.
@@ -116,9 +129,12 @@ class ExpiringMap {
     return ttl;
   }
 
-  /// A saturated deadline is never reached, as on the wheel.
-  static bool expired(const Entry& entry, TimePoint now) noexcept {
-    return entry.timer.deadline() <= now && entry.timer.deadline() != TimePoint::max();
+  /// The present, or a little later, if the value is live. Empty if it has expired.
+  [[nodiscard]] std::optional<TimePoint> time_while_live(const Entry& entry) const {
+    const TimePoint deadline = *entry.timer.deadline();
+    // A saturated deadline is never reached, as on the wheel.
+    const TimePoint now = entries_.wheel().now();
+    return now < deadline || deadline == TimePoint::max() ? std::optional{now} : std::nullopt;
   }
 
   /// If it returns null, the map and whatever `key` refers to may be gone.
@@ -127,13 +143,13 @@ class ExpiringMap {
     if (entry == nullptr) {
       return nullptr;
     }
-    const TimePoint now = entries_.wheel().now();
-    if (expired(*entry, now)) {
+    const std::optional<TimePoint> now = time_while_live(*entry);
+    if (!now) {
       entries_.expire(*entry);
       return nullptr;
     }
     if (postpone) {
-      entry->timer.touch(now);
+      entry->timer.touch(*now);
     }
     return entry;
   }

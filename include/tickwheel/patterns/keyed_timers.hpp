@@ -8,6 +8,7 @@
 #include <tickwheel/patterns/detail/timer_map.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <utility>
@@ -27,16 +28,14 @@ class KeyedTimers {
   /// none. Throws `std::invalid_argument` for an empty callable, or `std::bad_alloc`, and then the
   /// key keeps its timer. Inside the callback, the key is free again.
   bool schedule_after(Key key, Delay delay, Callback function) {
-    detail::refuse_empty(function);
-    return timers_.insert(std::move(key), std::move(function),
-                          [delay](Timer& timer) { timer.start(delay); });
+    return schedule(std::move(key), std::move(function),
+                    [delay](Timer& timer) { timer.start(delay); });
   }
 
   /// As `schedule_after`, at a time of the wheel's clock.
   bool schedule_at(Key key, TimePoint deadline, Callback function) {
-    detail::refuse_empty(function);
-    return timers_.insert(std::move(key), std::move(function),
-                          [deadline](Timer& timer) { timer.start_at(deadline); });
+    return schedule(std::move(key), std::move(function),
+                    [deadline](Timer& timer) { timer.start_at(deadline); });
   }
 
   /// Moves the deadline to now plus `delay`, and keeps the callback. False: the key has no timer.
@@ -70,10 +69,14 @@ class KeyedTimers {
     return entry != nullptr && entry->timer.touch(now);
   }
 
-  /// True: the key had a timer, which will not run. Its captures are released at once.
+  /// True: the key had a timer, which will not run. Its captures are released at once or, from
+  /// the destructor of another key's capture, when that returns.
   bool cancel(const Key& key) {
     auto* entry = timers_.find(key);
-    return entry != nullptr && !timers_.remove(*entry).empty();
+    if (entry != nullptr) {
+      timers_.remove(*entry);
+    }
+    return entry != nullptr;
   }
 
   [[nodiscard]] bool scheduled(const Key& key) const { return timers_.find(key) != nullptr; }
@@ -95,6 +98,15 @@ class KeyedTimers {
   struct Run {
     void operator()(const Key& /*key*/, Callback& function) const { function(); }
   };
+
+  template <class Start>
+  bool schedule(Key&& key, Callback&& function, Start start) {
+    detail::refuse_empty(function);
+    const std::uint32_t hash = timers_.hash_of(key);
+    auto* const old = timers_.find(key, hash);
+    timers_.insert(old, hash, std::move(key), std::move(function), start);
+    return old == nullptr;
+  }
 
   detail::TimerMap<Key, Callback, Run, Hash, KeyEqual> timers_;
 };

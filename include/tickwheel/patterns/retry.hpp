@@ -9,6 +9,8 @@
 #include <tickwheel/patterns/detail/retry_schedule.hpp>
 #include <tickwheel/patterns/retry_options.hpp>
 
+#include <algorithm>
+#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <memory>
@@ -26,7 +28,8 @@ namespace tickwheel {
 class Retry {
  public:
   /// By this an operation that finishes later tells its outcome, on the wheel's thread. It may be
-  /// copied, and may outlive the Retry and the wheel.
+  /// copied, may outlive the Retry and the wheel, and may be destroyed on any thread. If every
+  /// copy is destroyed without an outcome, the attempt has failed.
   class Attempt {
    public:
     /// Calls `on_done`. False, and no effect, if this attempt has an outcome already, or its Retry
@@ -39,11 +42,10 @@ class Retry {
    private:
     friend Retry;
 
-    explicit Attempt(std::weak_ptr<Retry*> ticket) noexcept : ticket_{std::move(ticket)} {}
+    explicit Attempt(std::shared_ptr<Retry*> ticket) noexcept : ticket_{std::move(ticket)} {}
 
     [[nodiscard]] Retry* waiting_retry() const noexcept {
-      const std::shared_ptr<Retry*> ticket = ticket_.lock();
-      return ticket && (*ticket)->scheduled() ? *ticket : nullptr;
+      return ticket_ && *ticket_ != nullptr && (*ticket_)->scheduled() ? *ticket_ : nullptr;
     }
 
     bool finish(bool succeeded) const {
@@ -54,7 +56,7 @@ class Retry {
       return retry != nullptr;
     }
 
-    std::weak_ptr<Retry*> ticket_;
+    std::shared_ptr<Retry*> ticket_;
   };
 
   /// `operation` is either `bool()`, which returns whether it succeeded, or `void(Attempt)`. If it
@@ -68,8 +70,10 @@ class Retry {
       : wheel_{wheel},
         schedule_{options, TimePoint{}},
         on_done_{std::in_place, std::forward<OnDone>(on_done)},
-        timer_{wheel, [this, stored = detail::required(
-                                 std::forward<Operation>(operation))]() mutable { run(stored); }} {}
+        timer_{wheel,
+               [this, stored = detail::required(std::forward<Operation>(operation))]() mutable {
+                 ticket_ ? check_on_attempt() : run(stored);
+               }} {}
 
   Retry(const Retry&) = delete;
   Retry& operator=(const Retry&) = delete;
@@ -84,14 +88,14 @@ class Retry {
     const TimePoint now = wheel_.now();
     timer_.start_at(now);
     schedule_.restart(now);
-    ticket_.reset();
+    revoke_ticket();
     attempts_ = 0;
   }
 
   /// True: it was scheduled, and will call nothing more. An attempt under way is not interrupted,
   /// but its outcome is ignored.
   bool cancel() noexcept {
-    ticket_.reset();
+    revoke_ticket();
     return timer_.cancel();
   }
 
@@ -102,12 +106,15 @@ class Retry {
   [[nodiscard]] std::size_t attempts() const noexcept { return attempts_; }
 
  private:
+  static constexpr Duration first_check = std::chrono::seconds{1};
+
   template <class Operation>
   void run(Operation& operation) {
     ticket_ = std::make_shared<Retry*>(this);
-    // It never runs from there, but it shows an Attempt whether the wheel has been cleared or
-    // destroyed, and keeps the host loop going meanwhile.
-    timer_.start_at(TimePoint::max());
+    // Being scheduled also shows an Attempt that the wheel has been neither cleared nor destroyed,
+    // and keeps the host loop going.
+    age_at_check_ = first_check;
+    timer_.start(first_check);
     ++attempts_;
     const Attempt attempt{ticket_};
     detail::ScopeExit on_exception{[&attempt] {
@@ -123,6 +130,22 @@ class Retry {
     on_exception.dismiss();
   }
 
+  /// The last copy of an Attempt cannot tell that it goes, because that may be on another thread.
+  void check_on_attempt() {
+    if (ticket_.use_count() == 1) {
+      finish_attempt(false);
+    } else {
+      timer_.start(age_at_check_);
+      age_at_check_ += std::min(age_at_check_, Duration::max() - age_at_check_);
+    }
+  }
+
+  void revoke_ticket() noexcept {
+    if (const std::shared_ptr<Retry*> ticket = std::move(ticket_)) {
+      *ticket = nullptr;
+    }
+  }
+
   void finish_attempt(bool succeeded) {
     const std::optional<TimePoint> next =
         succeeded ? std::nullopt : schedule_.after_failure(wheel_.now());
@@ -134,13 +157,14 @@ class Retry {
     detail::ScopeExit on_no_memory{[this] { cancel(); }};
     timer_.start_at(*next);
     on_no_memory.dismiss();
-    ticket_.reset();
+    revoke_ticket();
   }
 
   Wheel& wheel_;
   detail::RetrySchedule schedule_;
   std::size_t attempts_ = 0;
-  std::shared_ptr<Retry*> ticket_;  // Of the attempt under way, which holds it weakly.
+  std::shared_ptr<Retry*> ticket_;  // Shared with the attempt under way, if there is one.
+  Duration age_at_check_{};
   detail::Handler<RetryResult> on_done_;
   Timer timer_;  // It holds the operation, and so keeps it valid while it runs.
 };

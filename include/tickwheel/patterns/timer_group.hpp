@@ -7,6 +7,8 @@
 #include <tickwheel/core/time.hpp>
 #include <tickwheel/core/timer_id.hpp>
 #include <tickwheel/core/wheel.hpp>
+#include <tickwheel/patterns/detail/backlog.hpp>
+#include <tickwheel/patterns/detail/lifetime.hpp>
 
 #include <cstddef>
 #include <memory>
@@ -25,8 +27,9 @@ class TimerGroup {
   TimerGroup(const TimerGroup&) = delete;
   TimerGroup& operator=(const TimerGroup&) = delete;
   ~TimerGroup() {
-    while (!members_.empty()) {  // The destructors of captures may schedule more.
-      clear();
+    // The destructors of captures may schedule more.
+    for (cancel_all(); ended_.size() != 0; cancel_all()) {
+      ended_.work_off_now(destroy);
     }
   }
 
@@ -55,37 +58,26 @@ class TimerGroup {
   /// Cancels them all, before the first capture is destroyed. What the destructors of captures
   /// schedule survives.
   void clear() noexcept {
-    detail::List cancelled;
-    cancelled.reset();
-    members_.take_all([&](detail::Link& link) {
-      auto& member = static_cast<Member&>(link);
-      cancelled.push_back(member);
-      ++member.owners;
-      wheel_.cancel(member.id);
-    });
-    while (!cancelled.empty()) {
-      auto& member = static_cast<Member&>(cancelled.pop_front());
-      member.next = member.prev = &member;
-      Release{}(&member);
-    }
+    cancel_all();
+    ended_.work_off(destroy);
   }
 
  private:
-  /// Owned by its timer, and for a moment by `clear()` as well. It knows nothing of the group but
-  /// its neighbours in the list, so a running one can outlive the group.
+  /// Owned by its timer, and then by `ended_`. It has no group before it is scheduled, nor once the
+  /// group has let go of it while it runs.
   struct Member : detail::Link {
-    explicit Member(Callback&& callback) noexcept
-        : Link{this, this}, function{std::move(callback)} {}
+    explicit Member(Callback&& callback) noexcept : Link{}, function{std::move(callback)} {}
 
     Callback function;
     TimerId id{};
-    int owners = 1;
+    TimerGroup* group = nullptr;
   };
 
   struct Release {
     void operator()(Member* member) const noexcept {
-      if (--member->owners == 0) {
-        member->unlink();
+      if (member->group != nullptr) {
+        member->group->end(*member);
+      } else {
         delete member;
       }
     }
@@ -103,8 +95,35 @@ class TimerGroup {
     Run run{{new Member{std::move(function)}, Release{}}};
     Member& member = *run.member;
     member.id = schedule(std::move(run));
+    member.group = this;
     members_.push_back(member);
     return member.id;
+  }
+
+  static void destroy(Member& member, const detail::Lifetime::Watch& /*watch*/) noexcept {
+    delete &member;
+  }
+
+  void end(Member& member) noexcept {
+    member.unlink();
+    ended_.push_back(member);
+    if (!cancelling_) {
+      ended_.work_off(destroy);
+    }
+  }
+
+  /// It runs none of the user's code.
+  void cancel_all() noexcept {
+    cancelling_ = true;
+    while (!members_.empty()) {
+      auto& member = static_cast<Member&>(*members_.next);
+      wheel_.cancel(member.id);
+      if (members_.next == &member) {  // The wheel is running it, or is about to release it.
+        member.unlink();
+        member.group = nullptr;
+      }
+    }
+    cancelling_ = false;
   }
 
   /// A member stays listed while it runs or awaits its destruction, so only the wheel can tell.
@@ -119,6 +138,8 @@ class TimerGroup {
 
   Wheel& wheel_;
   detail::List members_;
+  detail::Backlog<Member> ended_;
+  bool cancelling_ = false;
 };
 
 }  // namespace tickwheel

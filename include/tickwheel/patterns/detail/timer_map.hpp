@@ -1,37 +1,55 @@
 #pragma once
 
+#include <tickwheel/core/detail/compiler.hpp>
 #include <tickwheel/core/detail/scope_exit.hpp>
 #include <tickwheel/core/timer.hpp>
 #include <tickwheel/core/wheel.hpp>
+#include <tickwheel/patterns/detail/backlog.hpp>
+#include <tickwheel/patterns/detail/blocks.hpp>
+#include <tickwheel/patterns/detail/hash_index.hpp>
+#include <tickwheel/patterns/detail/lifetime.hpp>
+#include <tickwheel/patterns/detail/random.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <new>
-#include <unordered_map>
 #include <utility>
 
 namespace tickwheel::detail {
 
 /// A hash map with a one-shot Timer in each entry. A due entry is taken out and then given to
-/// `on_due(key, payload)`. Two rules make it safe:
+/// `on_due(key, payload)`. An entry never moves in memory, and passes through these places:
 ///
-/// - What leaves the map is moved into a local and destroyed last, when the map is whole and no
-///   member is used again. So destructors and `on_due` may use the map, or destroy it.
-/// - Either every entry's timer is scheduled, or none is, because the wheel was cleared or
-///   destroyed. Such entries count as absent, and go before the next one comes. So any one entry
-///   tells the state of all, and only `insert` needs the wheel to exist.
+///   | in         | it waits for       | its timer |
+///   |------------|--------------------|-----------|
+///   | `index_`   | its deadline       | scheduled |
+///   | `expired_` | `on_due`           | scheduled, for the case that an earlier `on_due` throws |
+///   | `ended_`   | its destruction    | cancelled |
+///
+/// Two rules make it safe:
+///
+/// - `on_due` and destructors are called from the two backlogs only, when the map is whole. So they
+///   may use the map, or destroy it, and neither is called from within itself.
+/// - Either all those timers are scheduled, or none is, because the wheel was cleared or destroyed.
+///   Such entries count as absent, and go when the next one comes. So any one entry tells the state
+///   of all, and only `insert` needs the wheel to exist.
 template <class Key, class Payload, class OnDue, class Hash, class KeyEqual>
 class TimerMap {
  public:
-  struct Entry {
-    Entry(TimerMap& map, Payload&& initial)
-        : timer{map.wheel_, [&map, this] { map.expire(*this); }}, payload(std::move(initial)) {}
+  struct Entry : Hashed {
+    Entry(TimerMap& map, std::uint32_t key_hash, std::uint8_t place, Key&& name, Payload&& initial)
+        : Hashed{nullptr, key_hash},
+          index_in_block{place},
+          key(std::move(name)),
+          payload(std::move(initial)),
+          timer{map.wheel_, [&map, this] { map.on_timer(*this); }} {}
 
-    Timer timer;
-    const Key* key = nullptr;
+    std::uint8_t index_in_block;
+    bool found_expired = false;
+    Key key;
     Payload payload;
+    Timer timer;
   };
-  using Entries = std::unordered_map<Key, Entry, Hash, KeyEqual>;
-  using Removed = typename Entries::node_type;
 
   TimerMap(Wheel& wheel, OnDue on_due) : wheel_{wheel}, on_due_{std::move(on_due)} {}
   TimerMap(const TimerMap&) = delete;
@@ -44,95 +62,161 @@ class TimerMap {
 
   [[nodiscard]] Wheel& wheel() const noexcept { return wheel_; }
 
-  /// Adds an entry in place of any with that key, and has `start(timer)` schedule it. True: the key
-  /// is new. If it throws, nothing has changed.
-  template <class Start>
-  bool insert(Key&& key, Payload&& payload, Start start) {
-    Entries abandoned;
-    if (!entries_.empty() && size() == 0) {
-      abandoned.swap(entries_);
-    }
-    Removed replaced;
-    Removed failed;
-    ScopeExit restore{[&] { entries_.insert(std::move(replaced)); }};
-    // try_emplace moves from its arguments only if it adds them.
-    auto [place, is_new] = entries_.try_emplace(std::move(key), *this, std::move(payload));
-    if (!is_new) {
-      replaced = entries_.extract(place);
-      // NOLINTNEXTLINE(bugprone-use-after-move): see above
-      place = entries_.try_emplace(std::move(key), *this, std::move(payload)).first;
-    }
-    ScopeExit take_back{[&, added = place] { failed = entries_.extract(added); }};
-    place->second.key = &place->first;
-    start(place->second.timer);
-    take_back.dismiss();
-    restore.dismiss();
-    if (replaced) {
-      replaced.mapped().timer.cancel();
-    }
-    return is_new;
+  /// The user's hash, which for integers is often the integer, mixed with this map's seed. Keys
+  /// whose hashes differ then share a bucket only by chance.
+  [[nodiscard]] TICKWHEEL_INLINE std::uint32_t hash_of(const Key& key) const {
+    return static_cast<std::uint32_t>(scramble(static_cast<std::uint64_t>(hash_(key)) ^ seed_));
   }
 
   /// Null, or an entry whose timer is scheduled.
-  [[nodiscard]] Entry* find(const Key& key) { return find_in(entries_, key); }
-  [[nodiscard]] const Entry* find(const Key& key) const { return find_in(entries_, key); }
-
-  Removed remove(Entry& entry) {
-    Removed removed = entries_.extract(*entry.key);
-    entry.timer.cancel();
-    shrink();
-    return removed;
+  [[nodiscard]] TICKWHEEL_INLINE Entry* find(const Key& key, std::uint32_t hash) const {
+    auto* const entry = static_cast<Entry*>(index_.find(hash, [&](const Hashed& node) {
+      return equal_(static_cast<const Entry&>(node).key, key);
+    }));
+    return entry != nullptr && entry->timer.scheduled() ? entry : nullptr;
+  }
+  [[nodiscard]] TICKWHEEL_INLINE Entry* find(const Key& key) const {
+    return find(key, hash_of(key));
   }
 
-  void expire(Entry& entry) {
-    const Removed removed = remove(entry);
-    on_due_(std::as_const(removed.key()), removed.mapped().payload);
+  /// Adds an entry in place of `old`, which is what `find` gives for the key, and has
+  /// `start(timer)` schedule it. If it throws, nothing has changed.
+  template <class Start>
+  void insert(Entry* old, std::uint32_t hash, Key&& key, Payload&& payload, Start start) {
+    const ScopeExit afterwards{[this] { destroy_ended(); }};
+    if (old == nullptr) {
+      if (abandoned()) [[unlikely]] {
+        end_all();
+      }
+      index_.make_room();
+    }
+    Entry& entry = make_entry(hash, std::move(key), std::move(payload));
+    ScopeExit take_back{[&] { end(entry); }};
+    start(entry.timer);
+    take_back.dismiss();
+    if (old == nullptr) {
+      index_.insert(entry);
+    } else {
+      index_.replace(*old, entry);
+      end(*old);
+    }
+  }
+
+  void remove(Entry& entry) noexcept {
+    index_.remove(entry);
+    end(entry);
+    destroy_ended();
+  }
+
+  /// Takes it out ahead of its timer. `on_due` gets it now or, if that is running, afterwards.
+  TICKWHEEL_NOINLINE void expire(Entry& entry) {
+    index_.remove(entry);
+    entry.found_expired = true;
+    expired_.push_back(entry);
+    expired_.work_off(reporter(false));
   }
 
   [[nodiscard]] std::size_t size() const noexcept {
-    return !entries_.empty() && entries_.begin()->second.timer.scheduled() ? entries_.size() : 0;
+    return abandoned() ? 0 : index_.size() + expired_.size();
   }
 
   void clear() noexcept {
-    Entries removed;
-    removed.swap(entries_);
-    for (auto& [key, entry] : removed) {
-      entry.timer.cancel();
-    }
+    end_all();
+    destroy_ended();
   }
 
  private:
-  static constexpr std::size_t buckets_always_kept = 128;
-  static constexpr std::size_t most_buckets_per_entry = 16;
+  using Memory = Blocks<sizeof(Entry), alignof(Entry)>;
 
-  static auto* find_in(auto& entries, const Key& key) {
-    const auto found = entries.find(key);
-    return found != entries.end() && found->second.timer.scheduled() ? &found->second : nullptr;
+  Entry& make_entry(std::uint32_t hash, Key&& key, Payload&& payload) {
+    const typename Memory::Place place = memory_.acquire();
+    ScopeExit give_back{[&] { memory_.release(place); }};
+    Entry& entry =
+        *::new (place.address) Entry{*this, hash, place.index, std::move(key), std::move(payload)};
+    give_back.dismiss();
+    return entry;
+  }
+
+  /// Whether it holds entries that the wheel has dropped.
+  [[nodiscard]] bool abandoned() const noexcept {
+    const Entry* sample = index_.size() != 0 ? static_cast<Entry*>(index_.any()) : expired_.front();
+    return sample != nullptr && !sample->timer.scheduled();
+  }
+
+  void on_timer(Entry& entry) {
+    if (entry.found_expired) {
+      entry.timer.start_at(wheel_.now());  // Those ahead of it may throw.
+    } else {
+      index_.remove(entry);
+      expired_.push_front(entry);
+    }
+    // Not `work_off`: an `on_due` may be advancing the wheel. Advances do not nest any further.
+    expired_.work_off_now(reporter(!entry.found_expired));
+  }
+
+  /// An entry whose timer has neither just run nor is scheduled was cleared with the wheel.
+  auto reporter(bool first_has_run) noexcept {
+    return [this, first_has_run](Entry& entry, const Lifetime::Watch& watch) mutable {
+      const ScopeExit afterwards{[&] {
+        if (watch.alive()) {
+          end(entry);
+          destroy_ended();
+        } else {
+          Memory::release_orphan(destroy(entry));
+        }
+      }};
+      if (std::exchange(first_has_run, false) || entry.timer.cancel()) {
+        on_due_(std::as_const(entry.key), entry.payload);
+      }
+    };
+  }
+
+  void end(Entry& entry) noexcept {
+    entry.timer.cancel();
+    ended_.push_back(entry);
+  }
+
+  void end_all() noexcept {
+    index_.take_all([this](Hashed& node) { end(static_cast<Entry&>(node)); });
+    while (Entry* const entry = expired_.pop_front()) {
+      end(*entry);
+    }
+  }
+
+  static typename Memory::Place destroy(Entry& entry) noexcept {
+    const typename Memory::Place place{&entry, entry.index_in_block};
+    entry.~Entry();
+    return place;
+  }
+
+  auto destroyer() noexcept {
+    return [this](Entry& entry, const Lifetime::Watch& watch) {
+      const typename Memory::Place place = destroy(entry);
+      watch.alive() ? memory_.release(place) : Memory::release_orphan(place);
+    };
+  }
+
+  /// The map may be gone afterwards.
+  void destroy_ended() noexcept {
+    if (ended_.size() != 0) {
+      ended_.work_off(destroyer());
+    }
   }
 
   void clear_for_good() noexcept {
-    while (!entries_.empty()) {
-      clear();
+    for (end_all(); ended_.size() != 0; end_all()) {
+      ended_.work_off_now(destroyer());
     }
-  }
-
-  /// A standard map keeps the buckets of its peak unless it is told otherwise.
-  void shrink() {
-    if (entries_.bucket_count() <= buckets_always_kept + most_buckets_per_entry * entries_.size()) {
-      return;
-    }
-#if defined(__cpp_exceptions)
-    try {
-      entries_.rehash(2 * entries_.size());
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next removal tries again
-    }
-#else
-    entries_.rehash(2 * entries_.size());
-#endif
   }
 
   Wheel& wheel_;
-  Entries entries_;
+  std::uint64_t seed_ = fresh_seed();
+  HashIndex index_;
+  Memory memory_;
+  Backlog<Entry> expired_;
+  Backlog<Entry> ended_;
+  [[no_unique_address]] Hash hash_{};
+  [[no_unique_address]] KeyEqual equal_{};
   [[no_unique_address]] OnDue on_due_;
 };
 
