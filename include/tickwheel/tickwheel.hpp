@@ -1,9 +1,10 @@
 #pragma once
 
-// The core: the wheel and its two faces. It needs the standard library alone.
+// The core: the wheel, with `Timer` objects and id timers. It needs the standard library alone.
 
 #include <tickwheel/core/callback.hpp>
 #include <tickwheel/core/clock.hpp>
+#include <tickwheel/core/host.hpp>
 #include <tickwheel/core/options.hpp>
 #include <tickwheel/core/time.hpp>
 #include <tickwheel/core/timer.hpp>

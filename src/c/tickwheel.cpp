@@ -156,7 +156,7 @@ tickwheel_status schedule(tickwheel_wheel* wheel, tickwheel_callback callback, t
     return TICKWHEEL_NULL_ARGUMENT;
   }
   return change(wheel, [&](Wheel& timers) {
-    store_if_wanted(id, detail::to_bits(add(timers)));
+    store_if_wanted(id, add(timers).to_integer());
     return TICKWHEEL_OK;
   });
 }
@@ -306,27 +306,28 @@ tickwheel_status tickwheel_schedule_every(tickwheel_wheel* wheel, int64_t first_
 }
 
 tickwheel_status tickwheel_cancel(tickwheel_wheel* wheel, tickwheel_id id) {
-  return change(wheel, [&](Wheel& timers) { return found(timers.cancel(detail::to_id(id))); });
+  return change(wheel,
+                [&](Wheel& timers) { return found(timers.cancel(TimerId::from_integer(id))); });
 }
 
 tickwheel_status tickwheel_reschedule_after(tickwheel_wheel* wheel, tickwheel_id id,
                                             int64_t delay) {
   return change(wheel, [&](Wheel& timers) {
-    return found(timers.reschedule_after(detail::to_id(id), Duration{delay}));
+    return found(timers.reschedule_after(TimerId::from_integer(id), Duration{delay}));
   });
 }
 
 tickwheel_status tickwheel_reschedule_at(tickwheel_wheel* wheel, tickwheel_id id,
                                          int64_t deadline) {
   return change(wheel, [&](Wheel& timers) {
-    return found(timers.reschedule_at(detail::to_id(id), to_time(deadline)));
+    return found(timers.reschedule_at(TimerId::from_integer(id), to_time(deadline)));
   });
 }
 
 tickwheel_status tickwheel_deadline(const tickwheel_wheel* wheel, tickwheel_id id,
                                     int64_t* deadline) {
   return query(wheel, deadline, [&](const Wheel& timers) {
-    return to_nanoseconds(timers.deadline(detail::to_id(id)));
+    return to_nanoseconds(timers.deadline(TimerId::from_integer(id)));
   });
 }
 

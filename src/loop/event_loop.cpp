@@ -81,7 +81,7 @@ class EventLoop::Impl {
   void drop_work() {
     remote_.shut_down();
     do {
-      wheel_.clear();
+      detail::WheelAccess::drop_all(wheel_);
       for (std::size_t left = posts_.open_batch(); left != 0; --left) {
         posts_.pop();
       }

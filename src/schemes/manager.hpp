@@ -125,7 +125,8 @@ class Manager final : public TimerManager {
     if (advancing_) {
       fail<std::logic_error>("tickwheel: a callback cannot advance its own manager");
     }
-    target_ = std::max(target_, manual_ ? time : std::min(time, now()));
+    began_ = now();
+    target_ = std::max(target_, manual_ ? time : std::min(time, began_));
     target_tick_ = timeline_.last_tick_by(target_);
     if (!manual_) {
       now_ = target_;
@@ -169,11 +170,6 @@ class Manager final : public TimerManager {
       const Structure& structure, bool (*visit)(const Entry&)) { structure.visit_in_order(visit); };
 
  private:
-  struct Repeat {
-    Duration period;
-    Missed missed;
-  };
-
   static constexpr bool limits_delays = requires { &Structure::check_delay; };
   static constexpr bool follows_present = requires { &Structure::note_present; };
   static constexpr bool allocates = requires { &Structure::make_room; };
@@ -317,8 +313,7 @@ class Manager final : public TimerManager {
 
   void run(Node& node) {
     if (node.periodic) {
-      node.deadline = next_deadline(node.deadline, repeats_[node.index]);
-      file(node);
+      schedule_next_run(node, repeats_[node.index]);
       running_ = &node;
     } else {
       pool_.revoke(node);
@@ -331,9 +326,24 @@ class Manager final : public TimerManager {
     node.callable.invoke();
   }
 
-  [[nodiscard]] TimePoint next_deadline(TimePoint last, Repeat repeat) const noexcept {
-    const TimePoint next = saturating_add(last, repeat.period);
-    return manual_ ? next : unless_missed(next, repeat.period, repeat.missed, target_, target_);
+  void schedule_next_run(Node& node, Repeat repeat) {
+    const TimePoint on_grid = saturating_add(node.deadline, repeat.period);
+    if (manual_ || !has_come(on_grid, target_, resolution())) {
+      node.deadline = on_grid;
+      file(node);
+      return;
+    }
+    ScopeExit if_the_clock_throws{[&] { due_.push_front(node); }};
+    const bool yields = repeat.missed == Missed::burst && must_yield(began_, now(), resolution());
+    if_the_clock_throws.dismiss();
+    node.deadline = next_run(node.deadline, repeat, target_, resolution());
+    if (yields) {
+      file_or_hold(node);
+    } else if (node.deadline <= timeline_.time()) {
+      due_.push_back(node);
+    } else {
+      file(node);
+    }
   }
 
   Clock clock_;
@@ -343,6 +353,8 @@ class Manager final : public TimerManager {
   /// Manual time: the present. With a clock: the time reached.
   TimePoint now_;
   TimePoint target_;
+  /// The time when the last advance was called.
+  TimePoint began_;
   Timeline timeline_;
   Tick target_tick_ = 0;
   Tick last_tick_;

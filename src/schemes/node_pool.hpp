@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tickwheel/core/detail/error.hpp>
+#include <tickwheel/core/detail/issuer.hpp>
 #include <tickwheel/core/timer_id.hpp>
 
 #include <array>
@@ -44,16 +45,16 @@ class NodePool {
   }
 
   [[nodiscard]] Node* find(TimerId id) const noexcept {
-    const auto index = static_cast<std::uint32_t>(to_bits(id));
+    const auto index = static_cast<std::uint32_t>(id.to_integer());
     if (index >= capacity()) {
       return nullptr;
     }
     Node& node = at(index);
-    return node.generation == to_bits(id) >> 32 && node.generation % 2 == 1 ? &node : nullptr;
+    return node.generation == id.to_integer() >> 32 && node.generation % 2 == 1 ? &node : nullptr;
   }
 
   [[nodiscard]] static TimerId id_of(const Entry& entry) noexcept {
-    return to_id(std::uint64_t{entry.generation} << 32 | entry.index);
+    return TimerId::from_integer(std::uint64_t{entry.generation} << 32 | entry.index);
   }
 
   [[nodiscard]] Node& at(std::size_t index) const noexcept {
@@ -79,6 +80,7 @@ class NodePool {
     segments_.push_back(std::make_unique<Segment>());
     for (std::size_t index = capacity(); index-- > first;) {
       at(index).index = index & last_index;
+      at(index).generation = first_generation_;
       release(at(index));
     }
   }
@@ -86,6 +88,8 @@ class NodePool {
   std::vector<std::unique_ptr<Segment>> segments_;
   Link* free_ = nullptr;
   std::size_t size_ = 0;
+  /// Even, as a free node's is.
+  std::uint32_t first_generation_ = static_cast<std::uint32_t>(2 * random_first_generation(31));
 };
 
 }  // namespace tickwheel::detail::scheme

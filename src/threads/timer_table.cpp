@@ -15,10 +15,10 @@ namespace {
 constexpr State::Bits index_mask = (State::Bits{1} << State::index_bits) - 1;
 
 TimerId id_of(const Cell& cell, State state) noexcept {
-  return to_id(state.generation() << State::index_bits | cell.index);
+  return TimerId::from_integer(state.generation() << State::index_bits | cell.index);
 }
 
-State::Bits generation_of(TimerId id) noexcept { return to_bits(id) >> State::index_bits; }
+State::Bits generation_of(TimerId id) noexcept { return id.to_integer() >> State::index_bits; }
 
 thread_local std::uint64_t scheduled_by_this_thread = 0;
 
@@ -70,14 +70,6 @@ std::optional<State> hold(Cell& cell, Change change) noexcept {
 bool is_valid(const TimerTable::Ticket& ticket, State state) noexcept {
   return state.generation() == ticket.sent.generation() && state.phase() == Phase::sent &&
          state.round() == ticket.sent.round() && !state.any(State::stopped);
-}
-
-// A run is missed once its tick has come. Its deadline alone would not do: with a period of one
-// tick and a grid just behind the ticks, the least delay would lose every second run.
-TimePoint next_deadline(const Cell& cell, TimePoint now, Duration resolution) noexcept {
-  const TimePoint reached = now - now.time_since_epoch() % resolution;
-  const TimePoint next = saturating_add(cell.deadline.load(std::memory_order_relaxed), cell.period);
-  return unless_missed(next, cell.period, cell.missed, reached, now);
 }
 
 /// False if `time` is no later than `limit` already.
@@ -206,7 +198,7 @@ Cancel TimerTable::cancel_and_wait(TimerId id) noexcept {
 }
 
 inline Cell* TimerTable::find(TimerId id) const noexcept {
-  const auto index = static_cast<std::uint32_t>(to_bits(id) & index_mask);
+  const auto index = static_cast<std::uint32_t>(id.to_integer() & index_mask);
   return index < cells_.size() ? &cells_[index] : nullptr;
 }
 
@@ -328,7 +320,8 @@ void TimerTable::finish_run(Cell& cell) noexcept {
   } else if (state->any(State::moved)) {
     rearm_and_release(cell, cell.deadline.load(std::memory_order_relaxed));
   } else {
-    rearm_and_release(cell, next_deadline(cell, now(), resolution()));
+    rearm_and_release(cell, next_run(cell.deadline.load(std::memory_order_relaxed),
+                                     {cell.period, cell.missed}, now(), resolution()));
   }
 }
 

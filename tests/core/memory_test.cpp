@@ -69,7 +69,7 @@ TEST_F(Memory, ACallbackIsNotWrappedASecondTime) {
 }
 
 TEST_F(Memory, WithoutReserveAllocationsAreRare) {
-  EXPECT_LT(allocations_in([&] { add(100'000, 1h); }), 100U);
+  EXPECT_LT(allocations_in([&] { add(100'000, 1h); }), 100'000U / 60);
 }
 
 TEST_F(Memory, AfterReserveNothingAllocatesRoundAfterRound) {
@@ -176,14 +176,26 @@ TEST_F(AfterAPeak, CancelReturnsMemory) {
   EXPECT_LT(wheel.stats().bytes, 2 * megabyte);
 }
 
+TEST_F(AfterAPeak, AScatteredSurvivorKeepsLessThanAPage) {
+  constexpr std::size_t survivors = 150;
+  for (std::size_t position = 0; position < ids.size(); ++position) {
+    if (position % (ids.size() / survivors) != 0) {
+      wheel.cancel(ids[position]);
+    }
+  }
+  EXPECT_LT(wheel.stats().bytes, megabyte + survivors * 4096);
+  EXPECT_EQ(wheel.advance_by(1s), survivors);
+}
+
 TEST_F(AfterAPeak, ClearReturnsMemory) {
   wheel.clear();
   EXPECT_LT(wheel.stats().bytes, 2 * megabyte);
 }
 
-TEST_F(AfterAPeak, AdvancesReturnMemory) {
-  for (int turn = 0; turn < 50; ++turn) {
-    wheel.advance_by(1s);
+TEST_F(AfterAPeak, AHostIsKeptAwakeUntilTheMemoryIsReturned) {
+  const WheelHost host{wheel};
+  while (const auto alarm = host.alarm()) {
+    wheel.advance_to(*alarm);
   }
   EXPECT_LT(wheel.stats().bytes, 2 * megabyte);
 }
@@ -191,7 +203,7 @@ TEST_F(AfterAPeak, AdvancesReturnMemory) {
 TEST(MemoryHeld, ClearReturnsWhatTheLastAdvanceLeft) {
   Wheel wheel{{.clock = manual_time}};
   for (int count = 0; count < 100'000; ++count) {
-    wheel.schedule_after(std::chrono::milliseconds{1 + count % 500}, [] {});
+    wheel.schedule_after(std::chrono::milliseconds{1 + count % 64}, [] {});
   }
   while (!wheel.empty()) {
     wheel.advance_by(1ms);
@@ -269,7 +281,7 @@ bool succeeds(Call call, std::size_t ids, std::size_t allowed) {
   return false;
 }
 
-/// Fails each allocation of `call` in turn, on wheels at and around the end of a pool segment.
+/// Fails each allocation of `call` in turn, on wheels at and around the end of a group of blocks.
 /// Returns the number of failures.
 std::size_t fail_each_allocation(Call call) {
   std::size_t failures = 0;

@@ -1,7 +1,9 @@
 #include <tickwheel/coro.hpp>
+#include <tickwheel/tickwheel.hpp>
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <chrono>
 #include <coroutine>
 #include <cstddef>
@@ -198,12 +200,42 @@ TEST_F(CoroSleep, AnExceptionFromTheResumeLeavesThroughTheAdvance) {
   EXPECT_EQ(log, "10 ");
 }
 
-TEST_F(CoroSleep, ClearingTheWheelLeavesItSuspendedForGood) {
-  const Task task = sleep(10ms, source.get_token());
+TEST_F(CoroSleep, ClearingTheWheelStopsItOnlyIfItHasAToken) {
+  const auto without_token = [&]() -> Task { note(co_await sleep_for(*wheel, 20ms)); };
+  const Task kept = without_token();
+  const Task with_empty_token = sleep(30ms);
+  const Task stopped = sleep(1h, source.get_token());
+  wheel->advance_by(5ms);
   wheel->clear();
+  EXPECT_EQ(log, "");
+  wheel->advance_by(1s);
+  EXPECT_EQ(log, "6s 20 30 ");
+  EXPECT_TRUE(wheel->empty());
+}
+
+TEST_F(CoroSleep, ClearingInTheTickOfTheDeadlineStopsItToo) {
+  wheel->schedule_after(10ms, [&] { wheel->clear(); });
+  const Task stopped = sleep(10ms, source.get_token());
+  const Task kept = sleep(10ms);
+  wheel->advance_by(1s);
+  EXPECT_EQ(log, "10s 10 ");
+}
+
+TEST_F(CoroSleep, WithoutATokenCarriesNothingForStops) {
+  EXPECT_LE(sizeof(sleep_for(*wheel, 1s).operator co_await()), 2 * sizeof(Timer));
+}
+
+TEST_F(CoroSleep, WithAndWithoutATokenCanShareAVariable) {
+  const auto body = [&](bool stoppable) -> Task {
+    const auto wait =
+        stoppable ? sleep_for(*wheel, 9ms, source.get_token()) : sleep_for(*wheel, 9ms);
+    note(co_await wait);
+  };
+  const Task first = body(true);
+  const Task second = body(false);
   source.request_stop();
   wheel->advance_by(1s);
-  EXPECT_FALSE(task.done());
+  EXPECT_EQ(log, "1s 9 ");
 }
 
 TEST_F(CoroSleep, MayBeStoppedAndDestroyedAfterItsWheel) {
@@ -254,11 +286,43 @@ TEST_F(CoroStop, WakesTheHost) {
   EXPECT_EQ(log, "20s ");
 }
 
-TEST_F(CoroStop, IsSeenByTheWheelsThreadCheckEvenIfTheTimerStays) {
-  const Task task = sleep(0ms, source.get_token());
+TEST_F(CoroStop, IsNoUseOfTheWheel) {
+  const Deadline deadline{*wheel, 1h, source.get_token()};
+  const Task task = sleep(1h, deadline.token());
   watch_uses();
   source.request_stop();
-  EXPECT_GT(uses, 0);
+  EXPECT_EQ(uses, 0);
+}
+
+TEST_F(CoroStop, IsSeenByTheNextAdvanceEvenIfNoTimePasses) {
+  const Task task = sleep(1h, source.get_token());
+  wheel->advance_by(5ms);
+  source.request_stop();
+  EXPECT_EQ(wheel->next_wakeup(), TimePoint{6ms});
+  EXPECT_EQ(wheel->advance(), 1U);
+  EXPECT_EQ(log, "5s ");
+}
+
+TEST_F(CoroStop, ACoroutineMayBeDestroyedBeforeItsStopIsDelivered) {
+  Task gone = sleep(1h, source.get_token());
+  const Task other = sleep(1h, source.get_token());
+  source.request_stop();
+  gone.destroy();
+  wheel->advance_by(1ms);
+  EXPECT_EQ(log, "1s ");
+}
+
+TEST_F(CoroStop, ManyShareOneWakeOfTheHost) {
+  int wakes = 0;
+  const WheelHost host{*wheel, {.wake = [&] { ++wakes; }}};
+  for (int round = 1; round <= 2; ++round) {
+    const Task first = sleep(1h, source.get_token());
+    const Task second = sleep(1h, source.get_token());
+    std::exchange(source, {}).request_stop();
+    EXPECT_EQ(wakes, round);
+    wheel->advance_to(*host.alarm());
+  }
+  EXPECT_EQ(log, "1s 1s 2s 2s ");
 }
 
 TEST_F(CoroInterval, DoesNotDriftWhileItsBodyTakesTime) {
@@ -331,7 +395,34 @@ TEST_F(CoroInterval, ABodySlowerThanThePeriodLetsEachAdvanceReturn) {
   const Task task = body();
   time += 20ms;
   wheel->advance();
-  EXPECT_EQ(log, "20 35 ");
+  EXPECT_EQ(log, "20 ");
+}
+
+TEST_F(CoroInterval, CatchingUpDoesNotHoldUpADeadline) {
+  use_clock();
+  const auto body = [&]() -> Task {
+    const Deadline deadline{*wheel, 1s};
+    Interval interval{*wheel, 1ms, {.missed = Missed::burst}};
+    while (co_await interval.next(deadline.token()) == Wake::elapsed) {
+      time += 5ms;
+    }
+  };
+  const Task task = body();
+  while (!task.done()) {
+    const TimePoint began = time = std::max(time, *wheel->next_wakeup());
+    wheel->advance();
+    ASSERT_LE(time - began, 5ms);
+  }
+  EXPECT_LE(time, TimePoint{1010ms});
+}
+
+TEST_F(CoroInterval, APeriodOfOneTickLosesNoRunToALateHost) {
+  use_clock();
+  time += 10us;
+  Interval interval{*wheel, 1ms};
+  const Task task = follow(interval);
+  run_clock(1060us, 6060us);
+  EXPECT_EQ(log, "2 3 4 5 6 ");
 }
 
 TEST_F(CoroInterval, AStoppedWaitLeavesItsDeadline) {
@@ -397,6 +488,7 @@ TEST_F(CoroDeadline, OnlyTheOneThatCausedTheStopHasExpired) {
 
   source.request_stop();
   EXPECT_TRUE(outer.token().stop_requested());
+  EXPECT_EQ(wheel->advance(), 0U);
   EXPECT_TRUE(wheel->empty());
   EXPECT_FALSE(outer.expired());
   EXPECT_TRUE(middle.expired());

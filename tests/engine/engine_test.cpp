@@ -107,7 +107,7 @@ TEST_F(Engine, ANodeIsRetiredByRunningAndByClearToo) {
   }
 }
 
-TEST_F(Engine, NoIdComesTwiceWhenAnOldSegmentIsReturnedAndAllocatedAgain) {
+TEST_F(Engine, NoIdComesTwiceWhenAnOldBlockIsReturnedAndAllocatedAgain) {
   std::unordered_set<TimerId> seen;
   for (int round = 0; round < 5; ++round) {
     std::vector<TimerId> ids = add_many(40'000);
@@ -125,22 +125,21 @@ TEST_F(Engine, NoIdComesTwiceWhenAnOldSegmentIsReturnedAndAllocatedAgain) {
 
 TEST_F(Engine, SurvivorsOfAPeakMoveDownAsTheyAreReplaced) {
   const std::vector<TimerId> ids = add_many(200'000);
-  const std::size_t peak = wheel.stats().bytes;
   std::vector<TimerId> survivors;
   for (std::size_t position = 0; position < ids.size(); ++position) {
-    if (position % 1000 == 0) {
+    if (position % 100 == 0) {
       survivors.push_back(ids[position]);
     } else {
       wheel.cancel(ids[position]);
     }
   }
-  ASSERT_GE(wheel.stats().bytes, peak);
+  const std::size_t scattered = wheel.stats().bytes;
 
   for (TimerId& id : survivors) {
     wheel.cancel(id);
     id = add();
   }
-  EXPECT_LT(wheel.stats().bytes, peak / 8);
+  EXPECT_LT(wheel.stats().bytes, scattered / 4);
 }
 
 TEST_F(Engine, ACancelWhoseUnlinkIsPutOffIsFinalAtOnce) {

@@ -21,12 +21,12 @@ struct Inspector {
 
   /// Ages a scheduled id's node as if it had been reused until only `left` more ids fit.
   static TimerId age(Engine& engine, TimerId id, std::uint64_t left) {
-    Node& node = *engine.find(id);
-    node.tag = node.tag % Pool::one_generation + (UINT32_MAX - left) * Pool::one_generation;
-    return to_id(node.tag);
+    Node& node = *engine.pool().find(id);
+    node.tag = node.tag % id_tag::one_generation + (UINT32_MAX - left) * id_tag::one_generation;
+    return TimerId::from_integer(node.tag);
   }
 
-  static std::size_t index_of(TimerId id) { return Pool::index_of(to_bits(id)); }
+  static std::size_t index_of(TimerId id) { return id_tag::index(id.to_integer()); }
 
   void require(bool holds, const char* invariant) {
     if (!holds && violation.empty()) {
@@ -42,15 +42,16 @@ struct Inspector {
       const Node& node = as_node(*link);
       require(link->next->prev == link, "neighbouring links agree");
       ++length;
-      if (std::ranges::count(engine.pool_.parked_, &node) != 0) {
-        require(!engine.advancing_ && !node.pooled(),
+      if (std::ranges::count(engine.parking_.ring_, &node) != 0) {
+        require(!engine.advance_.running_ && !node.pooled(),
                 "parked nodes are dead, and gone in advances");
         continue;
       }
       ++nodes;
       require(timeline.tick_for(node.deadline) >= earliest, "no node is filed too late");
       if (node.pooled()) {
-        require(engine.find(to_id(node.tag)) == &node, "an id leads to its node");
+        require(engine.pool_.find(TimerId::from_integer(node.tag)) == &node,
+                "an id leads to its node");
         ++ids;
       } else {
         require((node.tag & ~flag::all) == reinterpret_cast<std::uintptr_t>(&engine),
@@ -81,9 +82,10 @@ struct Inspector {
 
   void check_slots() {
     check_list(slots.never_, no_tick);
-    check_list(engine.held_, 0);
+    check_list(engine.advance_.held_, 0);
     require(check_list(slots.inbox_, 0) <= 2 * Slots::inbox_batch, "the inbox is bounded");
-    require(engine.holding_ || engine.held_.empty(), "nodes are held only while holding");
+    require(engine.advance_.holding_ || engine.advance_.held_.empty(),
+            "nodes are held only while holding");
     if (slots.bottom_ == nullptr) {
       return;
     }
@@ -108,8 +110,9 @@ struct Inspector {
   void check_counts() {
     require(nodes == engine.size(), "size() counts the nodes filed");
     require(ids == engine.pool_.issued() - engine.pool_.revoked(), "the pool counts the ids filed");
-    require(engine.advancing_ || engine.running_id_ == nullptr, "nothing runs outside an advance");
-    require(timeline.tick() <= engine.target_tick_, "the wheel does not pass its target");
+    require(engine.advance_.running_ || engine.advance_.periodic_id_ == nullptr,
+            "nothing runs outside an advance");
+    require(timeline.tick() <= engine.advance_.target_tick_, "the wheel does not pass its target");
   }
 
   const Engine& engine;

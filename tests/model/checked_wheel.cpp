@@ -67,6 +67,10 @@ auto CheckedWheel::with_callable(Key key, Storage storage, Use use) {
   if (storage == Storage::in_node) {
     return use(Capture{*this, key});
   }
+  if (storage == Storage::lasting) {
+    model_.make_lasting(key);
+    return use(detail::Lasting{Capture{*this, key}});
+  }
   return use([capture = Capture{*this, key}, ballast = std::array<Key, 8>{}] {
     static_cast<void>(ballast);
     capture();
@@ -189,6 +193,9 @@ void CheckedWheel::compare_timer(Key key) {
 void CheckedWheel::clear() {
   model_.clear();
   scheduled_ids_ = 0;
+  for (Key key = 0; model_.size() != 0 && key < keys(); ++key) {
+    scheduled_ids_ += scheduled_id(key) ? 1U : 0U;
+  }
   wheel_->clear();
 }
 

@@ -46,18 +46,19 @@ class CheckedWheel {
   /// Selects advance(), advance_by or advance_to.
   using Goal = std::variant<Now, Duration, TimePoint>;
   /// A `trivial` callable has no destructor to report with, and takes the wheel's shortest paths.
-  enum class Storage { trivial, in_node, on_heap };
+  /// A `lasting` one survives `clear`.
+  enum class Storage { trivial, in_node, on_heap, lasting };
 
   CheckedWheel(const Scenario& scenario, User& user);
   CheckedWheel(const CheckedWheel&) = delete;
   CheckedWheel& operator=(const CheckedWheel&) = delete;
   ~CheckedWheel() = default;
 
-  /// Keys count up from 0 over both faces, and are never reused.
+  /// Keys count up from 0 over Timers and ids, and are never reused.
   Key schedule(const When& when, Storage storage);
   Key create_timer(Storage storage);
 
-  // These take any key, stale ones too, and do nothing where its face lacks the verb.
+  // These take any key, stale ones too, and do nothing where its kind lacks the verb.
   void move(Key key, const When& when);
   void touch(Key key, std::optional<TimePoint> now);
   void cancel(Key key);

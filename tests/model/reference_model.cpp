@@ -61,13 +61,16 @@ bool ReferenceModel::cancel(Key key) {
 }
 
 void ReferenceModel::clear() {
-  while (!queue_.empty()) {
-    cancel(queue_.begin()->second);
+  for (auto next = queue_.begin(); next != queue_.end();) {
+    if (const Key key = next++->second; !lasting_.contains(key)) {
+      cancel(key);
+    }
   }
 }
 
 void ReferenceModel::begin_advance(TimePoint to) {
   target_ = std::max(target_, clock_ != nullptr ? std::min(to, now()) : to);
+  began_ = now();
   advancing_ = true;
 }
 
@@ -92,8 +95,7 @@ ReferenceModel::Objection ReferenceModel::run(Key key) {
   now_ = reached_ = place.tick;
   ++totals_.run;
   if (timer.request.repeat) {
-    timer.request.deadline = next_deadline(timer.request.deadline, *timer.request.repeat);
-    move(key, {tick_for(timer.request.deadline), any_rank});
+    schedule_next_run(key);
   } else {
     remove(key);
   }
@@ -136,15 +138,29 @@ TimePoint ReferenceModel::tick_for(TimePoint deadline) const {
 
 TimePoint ReferenceModel::next_deadline(TimePoint deadline, Repeat repeat) const {
   const TimePoint on_grid = shifted(deadline, repeat.period);
-  const bool missed = clock_ != nullptr && on_grid <= target_;
+  const bool missed = clock_ != nullptr && on_grid <= target_tick();
   if (!missed || repeat.missed == Missed::burst) {
     return on_grid;
   }
   if (repeat.missed == Missed::delay) {
     return shifted(target_, repeat.period);
   }
-  const Duration ahead = phase(deadline, repeat.period) - phase(target_, repeat.period);
-  return shifted(target_, ahead > Duration::zero() ? ahead : ahead + repeat.period);
+  const Duration ahead = phase(deadline, repeat.period) - phase(target_tick(), repeat.period);
+  return shifted(target_tick(), ahead > Duration::zero() ? ahead : ahead + repeat.period);
+}
+
+void ReferenceModel::schedule_next_run(Key key) {
+  Request& request = timers_[key].request;
+  request.deadline = next_deadline(request.deadline, *request.repeat);
+  const Duration turn = std::max<Duration>(grid_.resolution, std::chrono::milliseconds{1});
+  if (clock_ == nullptr || request.deadline > target_tick()) {
+    move(key, {tick_for(request.deadline), any_rank});
+  } else if (now() <= shifted(began_, turn)) {
+    move(key, {std::max(grid_.at_or_after(request.deadline), reached_), any_rank});
+  } else {
+    queue_.erase(timers_[key].position);
+    file(key, any_rank);
+  }
 }
 
 void ReferenceModel::file(Key key, std::uint64_t rank) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string_view>
 #include <vector>
 
@@ -42,6 +43,9 @@ class ReferenceModel {
 
   /// `clock` is the reading of a fake clock, which the caller moves; null means manual time.
   ReferenceModel(Duration resolution, const TimePoint* clock);
+
+  /// `clear` leaves the timer alone.
+  void make_lasting(Key key) { lasting_.insert(key); }
 
   /// Schedules the timer, or restarts it if it is scheduled.
   void start(Key key, const Request& request);
@@ -94,6 +98,7 @@ class ReferenceModel {
 
   TimePoint tick_for(TimePoint deadline) const;
   TimePoint next_deadline(TimePoint deadline, Repeat repeat) const;
+  void schedule_next_run(Key key);
   void file(Key key, std::uint64_t rank);
   void move(Key key, Place place);
   void remove(Key key);
@@ -104,10 +109,12 @@ class ReferenceModel {
   TimePoint target_;
   TimePoint reached_;  // the last tick entered
   TimePoint now_;      // manual time only
+  TimePoint began_;    // when the last advance was called
   bool advancing_ = false;
   Queue queue_;
   std::vector<Entry> timers_;  // by key
   std::vector<Key> held_back_;
+  std::set<Key> lasting_;
   Totals totals_;
 };
 

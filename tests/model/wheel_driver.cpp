@@ -195,8 +195,9 @@ class Driver final : CheckedWheel::User {
   }
 
   Storage storage() {
-    return bytes_.pick(
-        std::array{Storage::trivial, Storage::trivial, Storage::in_node, Storage::on_heap});
+    return bytes_.pick(std::array{Storage::trivial, Storage::trivial, Storage::trivial,
+                                  Storage::trivial, Storage::in_node, Storage::in_node,
+                                  Storage::on_heap, Storage::lasting});
   }
 
   // Pre: there is a key.
@@ -280,6 +281,9 @@ class Driver final : CheckedWheel::User {
   // Whatever the wheel has been through, a single timer is cheap to wait for.
   void wait_for_lone_timer() {
     wheel_.clear();
+    for (Key key = 0; wheel_.model().size() != 0 && key < wheel_.keys(); ++key) {
+      wheel_.cancel(key);
+    }
     if (wheel_.model().size() != 0 || wheel_.model().behind()) {
       return;
     }
@@ -313,7 +317,8 @@ class Driver final : CheckedWheel::User {
     std::minstd_rand random{static_cast<std::uint32_t>(bytes_.bits(16))};
     for (Key added = 0; added < count; ++added) {
       const TimePoint deadline = shifted(start, choices_.ticks(random() % spread));
-      const Storage kind = random() % 4 == 0 ? Storage::in_node : Storage::trivial;
+      const Storage rarer = random() % 8 == 0 ? Storage::lasting : Storage::in_node;
+      const Storage kind = random() % 4 == 0 ? rarer : Storage::trivial;
       Key key = 0;
       if (random() % 4 < timers_in_four) {
         key = wheel_.create_timer(kind);

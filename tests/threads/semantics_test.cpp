@@ -107,7 +107,7 @@ TEST_F(Shared, CancelAnswersAndReleasesWithoutTheHost) {
   EXPECT_EQ(timers.cancel(id), Cancel::gone);
   EXPECT_EQ(timers.cancel(TimerId{}), Cancel::gone);
   EXPECT_FALSE(timers.reschedule_after(id, 1ms));
-  EXPECT_FALSE(timers.reschedule_after(detail::to_id(UINT64_MAX), 1ms));
+  EXPECT_FALSE(timers.reschedule_after(TimerId::from_integer(UINT64_MAX), 1ms));
 }
 
 TEST_F(Shared, CallbackCancelsOrMovesAnotherOfItsTick) {

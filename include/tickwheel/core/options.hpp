@@ -18,9 +18,12 @@ struct WheelOptions {
   Clock clock = steady_time;
   /// How many ids may be scheduled at once; `Timer`s do not count. The default is also the most.
   std::size_t max_timers = 268'000'000;
+  /// Adds each delay to a new reading of `steady_time`, and not to a cheap upper bound on it that
+  /// is up to 5 µs later. Other clocks are always read.
+  bool exact_readings = false;
 };
 
-/// What a periodic timer does about runs that fell due while the wheel was not advanced.
+/// What a periodic timer does about runs whose tick came while the wheel was not advanced.
 enum class Missed {
   skip,   ///< Run once, then go on at the next point of the original grid.
   burst,  ///< Make up every run.

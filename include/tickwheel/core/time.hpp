@@ -45,6 +45,14 @@ constexpr TimePoint after(TimePoint time, std::uint64_t nanoseconds) noexcept {
   return TimePoint{Duration{static_cast<Duration::rep>(count)}};
 }
 
+/// The last multiple of `resolution` that is not after `time`, or the start of TimePoint's range.
+constexpr TimePoint last_tick_time(TimePoint time, Duration resolution) noexcept {
+  // TimePoint::max() is never a tick, so that a saturated deadline is never reached.
+  const TimePoint reachable = time == TimePoint::max() ? time - Duration{1} : time;
+  const Duration rest = reachable.time_since_epoch() % resolution;
+  return saturating_add(reachable, rest.count() < 0 ? -(rest + resolution) : -rest);
+}
+
 template <class Real>
 constexpr Duration round_up_real(Real nanoseconds) {
   constexpr auto limit = static_cast<Real>(std::uint64_t{1} << 63);

@@ -34,8 +34,8 @@ class Timer {
   /// Cancels. Inside its own callback, the captures stay valid until that returns.
   ~Timer() {
     cancel();
-    if (node_.callable.empty()) {
-      engine().abandon_running_timer();
+    if (node_.callable.detached()) {
+      engine().advance().note_running_timer_destroyed();
     } else {
       node_.callable.destroy();
       cancel();  // the destructor of a capture may have started it again
@@ -46,7 +46,7 @@ class Timer {
   /// `std::bad_alloc`, and then changes nothing.
   TICKWHEEL_INLINE void start(Delay delay) {
     detail::Engine& wheel = engine();
-    wheel.start(node_, detail::saturating_add(wheel.now(), delay.duration()), delay.duration(),
+    wheel.start(node_, wheel.time().deadline_after(delay.duration()), delay.duration(),
                 detail::flag::touchable);
   }
 
@@ -67,7 +67,7 @@ class Timer {
     if (!touchable()) [[unlikely]] {
       return false;
     }
-    postpone_from(engine().now());
+    postpone_to(engine().time().deadline_after(node_.interval));
     return true;
   }
 
@@ -77,7 +77,7 @@ class Timer {
       return false;
     }
     engine().check_thread();
-    postpone_from(now);
+    postpone_to(detail::saturating_add(now, node_.interval));
     return true;
   }
 
@@ -99,15 +99,17 @@ class Timer {
   }
 
  private:
+  friend struct detail::WheelAccess;
+
   [[nodiscard]] bool touchable() const noexcept {
     return scheduled() && (node_.tag & detail::flag::touchable) != 0;
   }
 
-  TICKWHEEL_INLINE void postpone_from(TimePoint now) noexcept {
-    node_.deadline = std::max(node_.deadline, detail::saturating_add(now, node_.interval));
+  TICKWHEEL_INLINE void postpone_to(TimePoint deadline) noexcept {
+    node_.deadline = std::max(node_.deadline, deadline);
   }
 
-  /// Pre: the wheel is alive, as it is while the timer is scheduled or running.
+  /// The wheel is alive at least while the timer is scheduled or running.
   [[nodiscard]] TICKWHEEL_INLINE detail::Engine& engine() const noexcept {
     const auto address = static_cast<std::uintptr_t>(node_.tag & ~detail::flag::all);
     // NOLINTNEXTLINE(performance-no-int-to-ptr): sharing a word with the flags keeps it at 64 bytes

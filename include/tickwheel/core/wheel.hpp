@@ -68,7 +68,7 @@ class Wheel {
 
   /// As `reschedule_after`. A periodic timer restarts its grid at `deadline`.
   TICKWHEEL_INLINE bool reschedule_at(TimerId id, TimePoint deadline) {
-    detail::Node* node = engine().find(id);
+    detail::Node* node = engine().pool().find(id);
     if (node == nullptr) [[unlikely]] {
       return false;
     }
@@ -78,7 +78,7 @@ class Wheel {
 
   /// The deadline as it was asked for, not rounded to a tick; empty if not scheduled.
   [[nodiscard]] std::optional<TimePoint> deadline(TimerId id) const noexcept {
-    const detail::Node* node = engine().find(id);
+    const detail::Node* node = engine().pool().find(id);
     return node == nullptr ? std::nullopt : std::optional{node->deadline};
   }
 
@@ -106,31 +106,31 @@ class Wheel {
     return engine().next_wakeup();
   }
 
-  /// For a host loop: calls `hook`, outside advances, whenever `next_wakeup()` becomes earlier or
+  /// Calls `hook`, outside advances, whenever `next_wakeup()` becomes earlier or
   /// gains or loses its value. The hook must not throw or change the wheel. `nullptr` removes it.
-  /// Throws `std::logic_error` if there is one already.
+  /// Throws `std::logic_error` if there is one already. `WheelHost` offers a loop more, for less.
   template <detail::InvocableOrNull F>
   void on_wakeup_change(F&& hook) {
     if constexpr (std::is_null_pointer_v<std::decay_t<F>>) {
       engine().remove_hook();
     } else {
-      engine().set_hook(std::forward<F>(hook));
+      engine().set_hook(std::forward<F>(hook), detail::HostAlarm::OnEmpty::drop_alarm);
     }
   }
 
   /// The later of a fresh clock reading and the time reached. In manual time, inside a callback,
   /// that timer's tick.
-  [[nodiscard]] TICKWHEEL_INLINE TimePoint now() const { return engine().now(); }
+  [[nodiscard]] TICKWHEEL_INLINE TimePoint now() const { return engine().time().now(); }
 
-  [[nodiscard]] Clock clock() const noexcept { return engine_.clock(); }
+  [[nodiscard]] Clock clock() const noexcept { return engine_.time().clock(); }
   [[nodiscard]] Duration resolution() const noexcept { return engine_.timeline().resolution(); }
 
   /// The number of scheduled timers, `Timer`s and ids together.
   [[nodiscard]] std::size_t size() const noexcept { return engine().size(); }
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
 
-  /// Cancels every timer, whoever scheduled it, and returns the memory that `reserve` does not
-  /// keep.
+  /// Cancels every timer of the application's, and returns the memory that `reserve` does not keep.
+  /// A server's timers, `with_timeout` and sleeping coroutines stay.
   void clear() noexcept { engine().clear(); }
 
   /// From now on, scheduling allocates nothing while at most `timers` ids are scheduled, apart from
@@ -141,22 +141,22 @@ class Wheel {
 
  private:
   friend class Timer;
+  friend class WheelHost;
   friend struct detail::WheelAccess;
 
-  TICKWHEEL_INLINE detail::Engine& engine() noexcept {
-    engine_.check_thread();
-    return engine_;
-  }
-  [[nodiscard]] TICKWHEEL_INLINE const detail::Engine& engine() const noexcept {
+  [[nodiscard]] TICKWHEEL_INLINE detail::Engine& engine() const noexcept {
     engine_.check_thread();
     return engine_;
   }
 
-  [[nodiscard]] TICKWHEEL_INLINE TimePoint from_now(Delay delay) const {
-    return detail::saturating_add(now(), delay.duration());
+  [[nodiscard]] TICKWHEEL_INLINE TimePoint from_now(Delay delay) {
+    return engine().time().deadline_after(delay.duration());
   }
 
-  detail::Engine engine_;
+  /// Mutable because looking for the next wake-up does the filing that was put off, and closes the
+  /// empty slots on the way, which is what keeps the next look short.
+  mutable detail::Engine engine_;
+  bool has_host_ = false;
 };
 
 }  // namespace tickwheel

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tickwheel/core/detail/advance.hpp>
 #include <tickwheel/core/detail/period.hpp>
 #include <tickwheel/core/detail/wheel_access.hpp>
 #include <tickwheel/core/options.hpp>
@@ -24,30 +25,31 @@ class Interval {
   /// The series counts from now. Throws `std::invalid_argument` for a period below the resolution.
   Interval(Wheel& wheel, Delay period, PeriodicOptions options = {})
       : wheel_{wheel},
-        period_{period.duration()},
-        missed_{options.missed},
+        repeat_{period.duration(), options.missed},
         deadline_{detail::WheelAccess::engine(wheel).first_run(period, options)} {}
   Interval(const Interval&) = delete;
   Interval& operator=(const Interval&) = delete;
 
-  /// As `sleep_until` for the next deadline, except that it does not suspend for one that the wheel
-  /// has reached. A wait that is stopped leaves its deadline for the next.
-  detail::Awaitable<Plan> next(std::stop_token stop = {}) noexcept {
-    return {Plan{this, {}}, std::move(stop)};
+  /// As `sleep_until` for the next deadline, except that it catches up with deadlines that the
+  /// wheel has reached without suspending, for a millisecond or a tick at a time. A wait that is
+  /// stopped leaves its deadline for the next.
+  detail::Awaitable<Plan> next() noexcept { return detail::Awaitable{Plan{this, {}}}; }
+  detail::Awaitable<Plan, std::stop_token> next(std::stop_token stop) noexcept {
+    return detail::Awaitable{Plan{this, {}}, std::move(stop)};
   }
 
  private:
   struct Plan {
     [[nodiscard]] Wheel& wheel() const noexcept { return interval->wheel_; }
 
-    std::optional<TimePoint> begin() noexcept {
+    std::optional<TimePoint> begin() {
       deadline = interval->deadline_;
-      return deadline <= interval->reached() ? std::nullopt : std::optional{deadline};
+      return interval->may_catch_up() ? std::nullopt : std::optional{deadline};
     }
 
-    [[nodiscard]] Wake end(Wake wake, bool suspended) const {
+    [[nodiscard]] Wake end(Wake wake) const {
       if (wake == Wake::elapsed) {
-        interval->pass(deadline, suspended);
+        interval->pass(deadline);
       }
       return wake;
     }
@@ -56,26 +58,21 @@ class Interval {
     TimePoint deadline;
   };
 
-  /// Not the clock: this stands still until the coroutine suspends, so a loop that is slower than
-  /// its period still gives the wheel's host its turns.
-  [[nodiscard]] TimePoint reached() const noexcept {
-    return std::max(resumed_at_, detail::WheelAccess::tick_reached(wheel_));
+  [[nodiscard]] bool may_catch_up() const {
+    detail::Engine& engine = detail::WheelAccess::engine(wheel_);
+    return detail::has_come(deadline_, engine.time().reached(), wheel_.resolution()) &&
+           !detail::Advance{engine}.catch_up_must_yield();
   }
 
-  void pass(TimePoint deadline, bool suspended) {
-    const TimePoint now = wheel_.now();
-    if (suspended) {
-      resumed_at_ = now;
-    }
-    const TimePoint on_grid = detail::saturating_add(deadline, period_);
-    deadline_ = std::max(deadline_, detail::unless_missed(on_grid, period_, missed_, now, now));
+  /// Another coroutine that awaits this object may have passed the deadline already.
+  void pass(TimePoint deadline) {
+    deadline_ =
+        std::max(deadline_, detail::next_run(deadline, repeat_, wheel_.now(), wheel_.resolution()));
   }
 
   Wheel& wheel_;
-  Duration period_;
-  Missed missed_;
+  detail::Repeat repeat_;
   TimePoint deadline_;
-  TimePoint resumed_at_ = TimePoint::min();
 };
 
 }  // namespace tickwheel

@@ -29,8 +29,9 @@ class RetryLoop {
   /// Awaiting it gives true when an attempt is to start: at once the first time, and from then on
   /// after sleeping out the backoff for the attempt before, which is taken to have failed. False if
   /// a limit forbids the attempt, which it tells at once, or if it is stopped as a sleep is.
-  detail::Awaitable<Plan> next(std::stop_token stop = {}) noexcept {
-    return {Plan{this}, std::move(stop)};
+  detail::Awaitable<Plan> next() noexcept { return detail::Awaitable{Plan{this}}; }
+  detail::Awaitable<Plan, std::stop_token> next(std::stop_token stop) noexcept {
+    return detail::Awaitable{Plan{this}, std::move(stop)};
   }
 
   /// How many attempts have started.
@@ -44,7 +45,7 @@ class RetryLoop {
     [[nodiscard]] Wheel& wheel() const noexcept { return retry->wheel_; }
     [[nodiscard]] std::optional<TimePoint> begin() const { return retry->next_start(); }
 
-    [[nodiscard]] bool end(Wake wake, bool /*suspended*/) const noexcept {
+    [[nodiscard]] bool end(Wake wake) const noexcept {
       const bool starts = wake == Wake::elapsed && !retry->limit_reached_;
       retry->attempts_ += starts ? 1 : 0;
       return starts;

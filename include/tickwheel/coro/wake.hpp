@@ -5,7 +5,7 @@ namespace tickwheel {
 /// Why a wait ended.
 enum class Wake {
   elapsed,  ///< Its time has come, and no stop has been requested.
-  stopped,  ///< A stop was requested before the coroutine went on, even if the time has come too.
+  stopped,  ///< A stop or `Wheel::clear` came before the coroutine went on, on time or not.
 };
 
 }  // namespace tickwheel

@@ -26,19 +26,16 @@ class Heartbeat {
  public:
   /// Post: not scheduled. Throws `std::invalid_argument` for a bad option or an empty callable.
   Heartbeat(Wheel& wheel, const HeartbeatOptions& options, Callback on_ping, Callback on_dead)
-      : options_{options},
-        can_stall_{wheel.clock() != manual_time},
-        timer_{wheel,
-               [this, ping = detail::required(std::move(on_ping)),
-                dead = detail::required(std::move(on_dead))]() mutable { beat(ping, dead); }} {
-    if (options.interval.duration() < wheel.resolution()) {
-      detail::fail<std::invalid_argument>(
-          "tickwheel: the heartbeat's interval is shorter than the wheel's resolution");
-    }
-    if (options.max_misses == 0) {
-      detail::fail<std::invalid_argument>("tickwheel: max_misses must be at least 1");
-    }
-  }
+      : Heartbeat{wheel, options,
+                  Beats{this, detail::required(std::move(on_ping)),
+                        detail::required(std::move(on_dead))}} {}
+
+  /// For the server, whose heartbeats survive `Wheel::clear`.
+  Heartbeat(detail::LastingTag, Wheel& wheel, const HeartbeatOptions& options, Callback on_ping,
+            Callback on_dead)
+      : Heartbeat{wheel, options,
+                  detail::Lasting{Beats{this, detail::required(std::move(on_ping)),
+                                        detail::required(std::move(on_dead))}}} {}
 
   /// Starts afresh, with the first ping one interval from now. May throw `std::bad_alloc`, and then
   /// changes nothing.
@@ -62,6 +59,27 @@ class Heartbeat {
   [[nodiscard]] bool scheduled() const noexcept { return timer_.scheduled(); }
 
  private:
+  struct Beats {
+    void operator()() { self->beat(on_ping, on_dead); }
+
+    Heartbeat* self;
+    Callback on_ping;
+    Callback on_dead;
+  };
+
+  Heartbeat(Wheel& wheel, const HeartbeatOptions& options, Callback on_beat)
+      : options_{options},
+        can_stall_{wheel.clock() != manual_time},
+        timer_{wheel, std::move(on_beat)} {
+    if (options.interval.duration() < wheel.resolution()) {
+      detail::fail<std::invalid_argument>(
+          "tickwheel: the heartbeat's interval is shorter than the wheel's resolution");
+    }
+    if (options.max_misses == 0) {
+      detail::fail<std::invalid_argument>("tickwheel: max_misses must be at least 1");
+    }
+  }
+
   void beat(Callback& on_ping, Callback& on_dead) {
     if (unanswered_ < options_.max_misses) {
       ping(on_ping);

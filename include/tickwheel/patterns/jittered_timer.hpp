@@ -3,6 +3,7 @@
 #include <tickwheel/core/callback.hpp>
 #include <tickwheel/core/detail/error.hpp>
 #include <tickwheel/core/detail/period.hpp>
+#include <tickwheel/core/detail/wheel_access.hpp>
 #include <tickwheel/core/options.hpp>
 #include <tickwheel/core/time.hpp>
 #include <tickwheel/core/timer.hpp>
@@ -44,11 +45,11 @@ class JitteredTimer {
     if (jitter.duration() < Duration::zero() || jitter.duration() > period.duration()) {
       detail::fail<std::invalid_argument>("tickwheel: the jitter must be from 0 to the period");
     }
-    schedule({.grid_point =
-                  detail::saturating_add(wheel_.now(), options.first.value_or(period).duration()),
-              .period = period.duration(),
-              .jitter = jitter.duration(),
-              .random = detail::RandomSequence{options.seed}});
+    schedule(
+        {.grid_point = detail::WheelAccess::deadline_after(wheel_, options.first.value_or(period)),
+         .period = period.duration(),
+         .jitter = jitter.duration(),
+         .random = detail::RandomSequence{options.seed}});
   }
 
   /// True: it was scheduled, and will not run.
@@ -79,12 +80,14 @@ class JitteredTimer {
   void schedule_next_run() {
     Series next = series_;
     ++next.runs;
-    next.grid_point = detail::saturating_add(next.grid_point, next.period);
     // Two runs may fall close together by chance. Only a window that has wholly passed is missed.
-    const TimePoint window_end = detail::saturating_add(next.grid_point, next.jitter);
-    if (const TimePoint now = wheel_.now(); now > window_end) {
-      next.grid_point = detail::unless_missed(next.grid_point, next.period, Missed::skip, now, now);
-    }
+    const TimePoint on_grid = detail::saturating_add(next.grid_point, next.period);
+    const TimePoint window_end = detail::saturating_add(on_grid, next.jitter);
+    const TimePoint now = wheel_.now();
+    next.grid_point = detail::has_come(window_end, now, wheel_.resolution())
+                          ? detail::next_run(next.grid_point, {next.period, Missed::skip}, now,
+                                             wheel_.resolution())
+                          : on_grid;
     schedule(next);
   }
 

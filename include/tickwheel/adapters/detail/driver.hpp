@@ -41,9 +41,7 @@ class Driver {
   void close() noexcept {
     closed_ = true;
     update_alarm();
-    while (!wheel_.empty()) {  // the destructors of captures may schedule more
-      wheel_.clear();
-    }
+    WheelAccess::drop_all(wheel_);
   }
 
  protected:

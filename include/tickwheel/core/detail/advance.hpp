@@ -1,11 +1,13 @@
 #pragma once
 
+#include <tickwheel/core/detail/advance_state.hpp>
 #include <tickwheel/core/detail/compiler.hpp>
 #include <tickwheel/core/detail/engine.hpp>
 #include <tickwheel/core/detail/error.hpp>
+#include <tickwheel/core/detail/id_pool.hpp>
+#include <tickwheel/core/detail/interrupts.hpp>
 #include <tickwheel/core/detail/node.hpp>
 #include <tickwheel/core/detail/period.hpp>
-#include <tickwheel/core/detail/pool.hpp>
 #include <tickwheel/core/detail/scope_exit.hpp>
 #include <tickwheel/core/detail/upkeep.hpp>
 #include <tickwheel/core/options.hpp>
@@ -14,54 +16,63 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 
 namespace tickwheel::detail {
 
-/// Moves an engine towards a target time, and runs the timers that are due on the way.
+/// One advance: it moves an engine towards a target time, and runs the timers that are due on the
+/// way.
 class Advance {
  public:
   explicit Advance(Engine& engine) noexcept : engine_{engine} {}
 
   /// The time that an advance with no time of its own heads for.
   [[nodiscard]] TimePoint default_target() const noexcept {
-    return engine_.manual_ ? engine_.target_ : TimePoint::max();
+    return time().manual() ? state().target() : TimePoint::max();
   }
 
   [[nodiscard]] TimePoint target_after(Delay delay) const {
-    if (!engine_.manual_) {
+    if (!time().manual()) {
       fail<std::logic_error>("tickwheel: advance_by needs a wheel on manual_time");
     }
-    return saturating_add(engine_.target_, delay.duration());
+    return saturating_add(state().target(), delay.duration());
   }
 
-  /// Raises the target to `time`, or with a clock at most to `now()`, and runs what is due.
+  /// Whether missed runs have been made up for long enough, since the last advance began.
+  [[nodiscard]] bool catch_up_must_yield() const {
+    return !time().manual() &&
+           must_yield(state().began(), time().now(), slots().timeline().resolution());
+  }
+
+  /// Raises the target to `goal`, or with a clock at most to `now()`, and runs what is due.
+  /// `observer(deadline)` is called just before each callback.
   template <class Observer>
-  std::size_t to(TimePoint time, std::size_t budget, Observer&& observer) {
-    if (engine_.advancing_) {
+  std::size_t to(TimePoint goal, std::size_t budget, Observer&& observer) {
+    if (state().running()) {
       fail<std::logic_error>("tickwheel: a callback cannot advance its own wheel");
     }
-    const TimePoint target =
-        std::max(engine_.target_, engine_.manual_ ? time : std::min(time, engine_.now()));
-    engine_.target_ = target;
-    engine_.target_tick_ = engine_.timeline().last_tick_by(target);
-    if (!engine_.manual_) {
-      engine_.now_ = engine_.missed_by_ = target;
-    }
+    const TimePoint now = time().now();
+    engine_.host_is_awake();
+    state().aim_at(time().manual() ? goal : std::min(goal, now), now);
     engine_.settle();
-    if (!Upkeep::skip_to(engine_.slots_, engine_.target_tick_)) {
+    if (engine_.interrupts().any_raised() || !Upkeep::skip_to(slots(), state().target_tick())) {
       return run_due_on(engine_, budget, observer);
     }
-    engine_.now_ = target;
+    time().reach(state().target());
     tidy_up(0);
     return 0;
   }
 
  private:
-  /// An advance returns one surplus pool segment, and one more for this many callbacks run.
-  static constexpr std::size_t callbacks_per_segment_returned = 2048;
+  /// So that no tick waits for much memory to be returned, and yet returning keeps up with expiry.
+  static constexpr std::size_t blocks_returned_per_advance = 16;
+  static constexpr std::size_t callbacks_per_block_returned = block_size / 2;
 
-  /// Out of line, with an object of its own that can live in a register.
+  [[nodiscard]] TICKWHEEL_INLINE TimeSource& time() const noexcept { return engine_.time(); }
+  [[nodiscard]] TICKWHEEL_INLINE Slots& slots() const noexcept { return engine_.slots(); }
+  [[nodiscard]] TICKWHEEL_INLINE IdPool& pool() const noexcept { return engine_.pool(); }
+  [[nodiscard]] TICKWHEEL_INLINE AdvanceState& state() const noexcept { return engine_.advance(); }
+
+  /// Out of line, with an object of its own that can live in registers.
   template <class Observer>
   TICKWHEEL_NOINLINE static std::size_t run_due_on(Engine& engine, std::size_t budget,
                                                    Observer& observer) {
@@ -70,11 +81,15 @@ class Advance {
 
   template <class Observer>
   TICKWHEEL_INLINE std::size_t run_due(std::size_t budget, Observer& observer) {
-    const Tick since = engine_.timeline().tick();
-    engine_.upkeep_.allow_for(budget);
-    engine_.advancing_ = true;
-    if (engine_.hook_) {
-      engine_.update_shortcut();
+    const Tick since = slots().timeline().tick();
+    engine_.upkeep().allow_for(budget);
+    state().set_running(true);
+    if (!time().manual()) {
+      time().reach(state().target());
+      missed_by_ = slots().timeline().time_of(state().target_tick());
+    }
+    if (engine_.interrupts().any_raised()) [[unlikely]] {
+      deliver_interrupts(engine_, since == state().target_tick());
     }
     // After an exception the wheel still moves on to the next work, as it does after a budget.
     ScopeExit unwind{[advance = *this, since]() mutable {
@@ -83,93 +98,105 @@ class Advance {
     }};
     std::size_t budget_left = budget;
     while (seek() && budget_left != 0) {
-      List& due = engine_.slots_.due();
-      const TimePoint time = engine_.timeline().time();
+      List& due = slots().due();
+      const TimePoint tick = slots().timeline().time();
       do {
         Node& node = as_node(due.pop_front());
         observer(node.deadline);
         run(node);
-      } while (--budget_left != 0 && !due.empty() && as_node(*due.next).deadline <= time);
+      } while (--budget_left != 0 && !due.empty() && as_node(*due.next).deadline <= tick);
     }
     unwind.dismiss();
     finish(since, budget - budget_left);
     return budget - budget_left;
   }
 
-  /// Moves towards the target. True: there is a timer to run at the front of `slots_.due()`.
+  /// Moves towards the target. True: there is a timer to run at the front of `slots().due()`.
   TICKWHEEL_INLINE bool seek() noexcept {
-    engine_.slots_.sort_inbox();
-    const bool found = engine_.upkeep_.seek(engine_.target_tick_);
-    if (engine_.manual_) {
-      engine_.now_ = std::max(engine_.now_, engine_.timeline().time());
+    slots().sort_inbox();
+    if (engine_.interrupts().any_raised()) [[unlikely]] {
+      deliver_interrupts(engine_, false);
+    }
+    const bool found = engine_.upkeep().seek(state().target_tick());
+    if (time().manual()) {
+      time().reach(slots().timeline().time());
     } else {
-      hold(engine_.timeline().tick() != engine_.target_tick_);
+      state().hold_back(slots().timeline().tick() != state().target_tick());
     }
     return found;
   }
 
-  TICKWHEEL_INLINE void hold(bool holding) noexcept {
-    if (holding != engine_.holding_) {
-      engine_.holding_ = holding;
-      engine_.held_.take_all([this](Link& link) { engine_.slots_.file(as_node(link)); });
-      engine_.update_shortcut();
-    }
+  /// An interrupted Timer is treated as overdue, and so runs at the next tick. An advance that will
+  /// not get that far runs it `at_once`. One that is overdue already keeps its place.
+  TICKWHEEL_NOINLINE static void deliver_interrupts(Engine& engine, bool at_once) noexcept {
+    const TimePoint tick = engine.timeline().time();
+    engine.interrupts().collect([&](OwnedNode& node, Interrupt::Effect effect) {
+      if (!node.scheduled()) {
+        return;
+      }
+      if (effect == Interrupt::Effect::cancel) {
+        engine.cancel_timer(node);
+      } else if (node.deadline > tick || at_once) {
+        node.unlink();
+        node.deadline = std::min(node.deadline, tick);
+        at_once ? engine.slots().file_as_due(node) : engine.advance().file_for_later(node);
+      }
+    });
   }
 
   TICKWHEEL_INLINE void finish(Tick since, std::size_t callbacks_run) noexcept {
-    hold(false);
-    if (!engine_.slots_.behind(engine_.target_tick_)) {
-      engine_.now_ = engine_.target_;
-      engine_.upkeep_.drain_ahead(since, engine_.size());
+    state().hold_back(false);
+    if (!slots().behind(state().target_tick())) {
+      time().reach(state().target());
+      engine_.upkeep().drain_ahead(since, engine_.size());
     }
-    engine_.advancing_ = false;
+    state().set_running(false);
     tidy_up(callbacks_run);
   }
 
   TICKWHEEL_INLINE void tidy_up(std::size_t callbacks_run) noexcept {
-    if (engine_.pool_.has_surplus()) [[unlikely]] {
-      engine_.pool_.return_surplus(1 + callbacks_run / callbacks_per_segment_returned);
+    if (pool().has_surplus()) [[unlikely]] {
+      pool().return_surplus(blocks_returned_per_advance +
+                            callbacks_run / callbacks_per_block_returned);
     }
-    if (engine_.hook_) {
-      engine_.set_announced(engine_.find_wakeup());
-    }
+    engine_.host_may_sleep();
   }
 
-  /// Pre: just taken out of `slots_.due()`.
+  /// For a node that has just been taken out of `slots().due()`.
   TICKWHEEL_INLINE void run(Node& node) {
     if (!node.pooled()) {
       run_timer(static_cast<OwnedNode&>(node));
     } else if (node.periodic()) {
       run_periodic_id(node);
-    } else if (Pool::plain(node.tag)) {
-      run_plain_id(node);
+    } else if (id_tag::is_simple(node.tag)) {
+      run_simple_id(node);
     } else {
       run_one_shot_id(node);
     }
   }
 
-  TICKWHEEL_INLINE void run_plain_id(Node& node) {
-    ++engine_.one_shot_id_runs_;
-    const std::uint64_t tag = engine_.pool_.revoke_plain(node, node.tag);
+  TICKWHEEL_INLINE void run_simple_id(Node& node) {
+    ++engine_.tally().one_shot_id_runs;
+    const std::uint64_t tag = pool().revoke_simple(node, node.tag);
     const ScopeExit afterwards{
-        [&]() TICKWHEEL_INLINE_LAMBDA { engine_.pool_.recycle(node, tag, Pool::Trim::later); }};
+        [&]() TICKWHEEL_INLINE_LAMBDA { pool().release_simple(node, tag, IdPool::Trim::later); }};
     node.callable.invoke();
   }
 
   TICKWHEEL_INLINE void run_one_shot_id(Node& node) {
-    ++engine_.one_shot_id_runs_;
-    engine_.pool_.revoke(node);
+    ++engine_.tally().one_shot_id_runs;
+    pool().revoke(node);
     const ScopeExit afterwards{
-        [&]() TICKWHEEL_INLINE_LAMBDA { engine_.dispose(node, Pool::Trim::later); }};
+        [&]() TICKWHEEL_INLINE_LAMBDA { engine_.dispose(node, IdPool::Trim::later); }};
     node.callable.invoke();
   }
 
   TICKWHEEL_INLINE void run_periodic_id(Node& node) {
-    schedule_next_run(node, engine_.pool_.period(node));
-    engine_.running_id_ = &node;
+    schedule_next_run(node, pool().period(node));
+    state().begin_periodic_id(node);
     const ScopeExit afterwards{[&]() TICKWHEEL_INLINE_LAMBDA {
-      if (std::exchange(engine_.running_id_, nullptr) == nullptr) [[unlikely]] {
-        engine_.dispose(node, Pool::Trim::later);
+      if (state().end_periodic_id()) [[unlikely]] {
+        engine_.dispose(node, IdPool::Trim::later);
       }
     }};
     node.callable.invoke();
@@ -179,32 +206,43 @@ class Advance {
     if (node.periodic()) {
       schedule_next_run(node, node.interval);
     } else {
-      ++engine_.one_shot_timer_runs_;
+      ++engine_.tally().one_shot_timer_runs;
       node.prev = nullptr;
     }
-    node.callable.invoke_detached(engine_.timer_abandoned_);
+    state().invoke(node);
   }
 
-  TICKWHEEL_INLINE void schedule_next_run(Node& node, Duration period) noexcept {
-    ++engine_.periodic_runs_;
-    const TimePoint deadline = saturating_add(node.deadline, period);
-    node.deadline = deadline;
-    if (deadline > engine_.missed_by_ && engine_.slots_.in_reach(deadline)) [[likely]] {
-      engine_.slots_.occupy_for(deadline).push_back(node);
+  TICKWHEEL_INLINE void schedule_next_run(Node& node, Duration period) {
+    const TimePoint on_grid = saturating_add(node.deadline, period);
+    if (on_grid <= missed_by_) [[unlikely]] {
+      schedule_after_missed_run(engine_, node, period);
     } else {
-      file_next_run(node, period);
+      node.deadline = on_grid;
+      slots().file(node);
     }
+    ++engine_.tally().periodic_runs;
   }
 
-  TICKWHEEL_INLINE void file_next_run(Node& node, Duration period) noexcept {
-    if (node.deadline <= engine_.missed_by_) {
-      node.deadline =
-          unless_missed(node.deadline, period, node.missed(), engine_.missed_by_, engine_.now_);
+  TICKWHEEL_NOINLINE static void schedule_after_missed_run(Engine& engine, Node& node,
+                                                           Duration period) {
+    Slots& slots = engine.slots();
+    ScopeExit if_the_clock_throws{[&] { slots.due().push_front(node); }};
+    const bool yields = node.missed() == Missed::burst && Advance{engine}.catch_up_must_yield();
+    if_the_clock_throws.dismiss();
+    node.deadline = next_run(node.deadline, {period, node.missed()}, engine.advance().target(),
+                             slots.timeline().resolution());
+    if (yields) {
+      engine.advance().file_for_later(node);
+    } else if (node.deadline <= slots.timeline().time()) {
+      slots.file_as_due(node);
+    } else {
+      slots.file(node);
     }
-    engine_.slots_.file(node);
   }
 
   Engine& engine_;
+  /// The target's tick: a periodic run that is due by then is missed. Manual time misses nothing.
+  TimePoint missed_by_ = TimePoint::min();
 };
 
 }  // namespace tickwheel::detail

@@ -4,6 +4,7 @@
 #include <tickwheel/core/detail/error.hpp>
 #include <tickwheel/core/detail/scope_exit.hpp>
 
+#include <cassert>
 #include <cstddef>
 #include <cstring>
 #include <new>
@@ -58,6 +59,28 @@ class Boxed {
   F* function_;
 };
 
+/// Marks the callable of a *lasting* timer, which `Wheel::clear` leaves scheduled. It is for the
+/// library's own timers, without which something would hang or leak.
+template <class F>
+struct Lasting {
+  void operator()() { static_cast<void>(function()); }
+
+  F function;
+};
+template <class F>
+Lasting(F) -> Lasting<F>;
+
+/// Asks a class that has a timer for a lasting one.
+struct LastingTag {};
+inline constexpr LastingTag lasting;
+
+template <class F>
+inline constexpr bool is_lasting = false;
+template <class F>
+inline constexpr bool is_lasting<Lasting<F>> = true;
+template <class F>
+inline constexpr bool is_lasting<Boxed<F>> = is_lasting<F>;
+
 /// Room for a type-erased `void()` callable. It has no constructor or destructor, so that a pool
 /// of them costs nothing until used: its owner calls `emplace` and `destroy`.
 class Callable {
@@ -74,12 +97,12 @@ class Callable {
       fits<std::decay_t<F>> && std::is_trivially_copyable_v<std::decay_t<F>> &&
       std::is_trivially_constructible_v<std::decay_t<F>, F>;
 
-  /// Pre: holds nothing. If it throws, it still holds nothing.
+  /// Overwrites without destroying. If it throws, it holds nothing.
   template <class Source>
   TICKWHEEL_INLINE void emplace(Source&& source) {
     using F = std::decay_t<Source>;
     if constexpr (std::is_null_pointer_v<F>) {
-      forget();
+      operations_ = nullptr;
     } else if constexpr (requires { release_callable(source); }) {
       take(release_callable(source));  // a Callback: no second layer round it
     } else if constexpr (fits<F>) {
@@ -91,8 +114,9 @@ class Callable {
     }
   }
 
-  /// Moves `other`'s callable here and leaves `other` empty. Pre: holds nothing; `other` does.
+  /// Moves `other`'s callable here and leaves `other` empty.
   void take(Callable& other) noexcept {
+    assert(!other.empty());
     const Operations* operations = std::exchange(other.operations_, nullptr);
     operations_ = operations;
     if (operations->relocate == nullptr) {
@@ -104,13 +128,14 @@ class Callable {
 
   TICKWHEEL_INLINE void invoke() { operations_->invoke(storage_); }
 
-  /// Runs the callable from the stack, so that it may destroy this object, which is `empty()`
-  /// meanwhile. Whoever destroys it then must set `abandoned`, which this clears again.
+  /// Runs the callable from the stack, so that it may destroy this object, which is
+  /// `detached()` meanwhile. Whoever destroys it then must set `abandoned`, which this clears
+  /// again.
   TICKWHEEL_INLINE void invoke_detached(bool& abandoned) {
     operations_->invoke_detached(*this, abandoned);
   }
 
-  /// Runs the destructors of the captures. It does not make `empty()` true; `forget` does.
+  /// Runs the destructors of the captures. It does not make `empty()` true.
   TICKWHEEL_INLINE void destroy() noexcept {
     if (has_destructor()) {
       operations_->destroy(storage_);
@@ -119,7 +144,8 @@ class Callable {
 
   [[nodiscard]] bool has_destructor() const noexcept { return operations_->destroy != nullptr; }
 
-  void forget() noexcept { operations_ = nullptr; }
+  [[nodiscard]] bool lasting() const noexcept { return operations_->lasting; }
+  [[nodiscard]] bool detached() const noexcept { return operations_->invoke == nullptr; }
   [[nodiscard]] bool empty() const noexcept { return operations_ == nullptr; }
 
  private:
@@ -128,6 +154,7 @@ class Callable {
     void (*invoke_detached)(Callable& self, bool& abandoned);
     void (*relocate)(void* from, void* to) noexcept;  // null: copy the bytes
     void (*destroy)(void* function) noexcept;         // null: nothing to do
+    bool lasting;
   };
 
   template <class F>
@@ -141,7 +168,7 @@ class Callable {
   template <class F>
   static void invoke_detached_as(Callable& self, bool& abandoned) {
     F function(std::move(stored<F>(self.storage_)));
-    self.forget();
+    self.operations_ = &while_detached<is_lasting<F>>;
     destroy_as<F>(self.storage_);
     const ScopeExit put_back{[&] {
       if (abandoned) [[unlikely]] {
@@ -168,7 +195,10 @@ class Callable {
       &invoke_detached_as<F>,
       std::is_trivially_copyable_v<F> ? nullptr : &relocate_as<F>,
       std::is_trivially_destructible_v<F> ? nullptr : &destroy_as<F>,
+      is_lasting<F>,
   };
+  template <bool Lasts>
+  static constexpr Operations while_detached{nullptr, nullptr, nullptr, nullptr, Lasts};
 
   const Operations* operations_;
   alignas(void*) std::byte storage_[capacity];

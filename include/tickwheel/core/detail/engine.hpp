@@ -1,14 +1,63 @@
 #pragma once
 
+// The engine behind `Wheel` and `Timer`. Start reading here.
+//
+// THE WORKLOAD. A server holds millions of timeouts, and cancels or postpones nearly all of them
+// before they are due. With so many, each operation waits for memory. Its cost is set by how many
+// operations the processor can overlap meanwhile, so the fewer instructions each has, the better.
+//
+// THE TRADE-OFF. Starting, postponing and cancelling do as little as they can, and leave the rest
+// to the next advance, which spreads it over many ticks. What that gives up is exact knowledge of
+// the wheel: a timer may be filed too early and a slot may look fuller than it is, so a host
+// sometimes wakes for nothing. No timer ever runs early or late for it. slots.hpp has the levels'
+// ranges.
+//
+// A *node* is one timer. It lies inside a `Timer`, or in the pool if an id names it.
+//
+//   state      linked into     gets there by                    leaves by
+//   idle       nothing         construction, a cancel, its      being scheduled
+//                              last run
+//   arriving   the inbox       being scheduled, mostly          filing in a batch; a cancel
+//   filed      a slot          filing; upkeep; the start of a   upkeep; its run; a cancel; a move
+//   to
+//                              periodic timer's run             an earlier time
+//   held       the advance     being scheduled by a callback    filing, when the advance reaches
+//   its
+//                              for a tick that is due already   target or stops
+//   parked     its old list    the cancel of a simple id in a   unlinking, some cancels later
+//                              large pool
+//   running    nothing         the start of a one-shot's run    its end; a Timer also by a new
+//   start
+//
+// Arriving, filed and held nodes are *scheduled*. Postponing one only stores its new deadline.
+//
+//   part           owns                                                     file
+//   TimeSource     the clock, and the cheap upper bound on the present      time_source.hpp
+//   Slots          the levels and the inbox: where a deadline belongs       slots.hpp
+//   Upkeep         moving nodes down the levels as their time nears         upkeep.hpp
+//   IdPool         ids, and the memory of their nodes                       id_pool.hpp
+//   Parking        cancelled ids that are still linked                      parking.hpp
+//   AdvanceState   the target, the held nodes and the running callback      advance_state.hpp
+//   HostAlarm      telling the *host*, the loop that advances, when to wake host_alarm.hpp
+//   Interrupts     requests from other threads                              interrupts.hpp
+//
+// `Engine` schedules, moves and cancels with these parts, and `Advance` (advance.hpp) runs timers
+// with them. Both call user code (callbacks, destructors of captures, hooks) only when every part
+// is whole, because it may call straight back.
+
 #include <tickwheel/core/callback.hpp>
-#include <tickwheel/core/clock.hpp>
+#include <tickwheel/core/detail/advance_state.hpp>
 #include <tickwheel/core/detail/compiler.hpp>
 #include <tickwheel/core/detail/error.hpp>
+#include <tickwheel/core/detail/host_alarm.hpp>
+#include <tickwheel/core/detail/id_pool.hpp>
+#include <tickwheel/core/detail/interrupts.hpp>
 #include <tickwheel/core/detail/node.hpp>
+#include <tickwheel/core/detail/parking.hpp>
 #include <tickwheel/core/detail/period.hpp>
-#include <tickwheel/core/detail/pool.hpp>
 #include <tickwheel/core/detail/scope_exit.hpp>
 #include <tickwheel/core/detail/slots.hpp>
+#include <tickwheel/core/detail/time_source.hpp>
 #include <tickwheel/core/detail/upkeep.hpp>
 #include <tickwheel/core/detail/wakeup.hpp>
 #include <tickwheel/core/options.hpp>
@@ -16,6 +65,7 @@
 #include <tickwheel/core/timer_id.hpp>
 
 #include <algorithm>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -23,45 +73,59 @@
 
 namespace tickwheel::detail {
 
-/// What `Wheel` and `Timer` share: the wheel's state, and scheduling, moving and cancelling a node.
-/// `Advance` (advance.hpp) runs it. Both call user code (callbacks, destructors of captures, the
-/// hook) only when the state is whole, because it may call straight back.
-///
+/// With the pool's two totals, these give the size and the stats. Most operations bump just one.
+struct Tally {
+  std::uint64_t timers_started = 0;
+  std::uint64_t timers_cancelled = 0;
+  std::uint64_t one_shot_timer_runs = 0;
+  std::uint64_t one_shot_id_runs = 0;
+  std::uint64_t periodic_runs = 0;
+};
+
 /// It is aligned so that a Timer can keep its flags below the engine's address.
 class alignas(flag::all + 1) Engine {
  public:
-  explicit Engine(const WheelOptions& options) : Engine{options, start_time(options.clock)} {}
+  explicit Engine(const WheelOptions& options)
+      : time_{options},
+        slots_{checked_resolution(options.resolution), time_.reached()},
+        pool_{options.max_timers} {}
 
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
 
   ~Engine() {
+    interrupts_.disconnect_all();
     remove_hook();
-    // The destructors of captures may schedule more.
-    while (size() != 0) {
-      clear();
-    }
+    drop_all();
   }
 
-  [[nodiscard]] const Clock& clock() const noexcept { return clock_; }
+  // The parts
+
+  [[nodiscard]] TimeSource& time() noexcept { return time_; }
+  [[nodiscard]] const TimeSource& time() const noexcept { return time_; }
   [[nodiscard]] const Timeline& timeline() const noexcept { return slots_.timeline(); }
-  [[nodiscard]] bool has_spare_memory() const noexcept { return pool_.has_surplus(); }
+  [[nodiscard]] Slots& slots() noexcept { return slots_; }
+  [[nodiscard]] Upkeep& upkeep() noexcept { return upkeep_; }
+  [[nodiscard]] IdPool& pool() noexcept { return pool_; }
+  [[nodiscard]] const IdPool& pool() const noexcept { return pool_; }
+  [[nodiscard]] Tally& tally() noexcept { return tally_; }
+  [[nodiscard]] AdvanceState& advance() noexcept { return advance_; }
+  [[nodiscard]] Interrupts& interrupts() noexcept { return interrupts_; }
 
-  [[nodiscard]] TICKWHEEL_INLINE TimePoint now() const {
-    return manual_ ? now_ : std::max(ClockAccess::read(clock_), now_);
-  }
-
-  [[nodiscard]] std::size_t size() const noexcept {
-    return static_cast<std::size_t>(timers_scheduled() - timers_ended());
+  [[nodiscard]] TICKWHEEL_INLINE std::size_t size() const noexcept {
+    return static_cast<std::size_t>(timers_scheduled() - tally_.timers_cancelled -
+                                    tally_.one_shot_timer_runs - pool_.revoked());
   }
 
   [[nodiscard]] WheelStats stats() const noexcept {
     return {.scheduled = timers_scheduled(),
-            .run = one_shot_id_runs_ + one_shot_timer_runs_ + periodic_runs_,
-            .cancelled = timers_cancelled_ + pool_.revoked() - one_shot_id_runs_,
+            .run = tally_.one_shot_id_runs + tally_.one_shot_timer_runs + tally_.periodic_runs,
+            .cancelled = tally_.timers_cancelled + pool_.revoked() - tally_.one_shot_id_runs,
             .cascaded = upkeep_.nodes_moved(),
             .bytes = sizeof(Engine) + slots_.bytes() + pool_.bytes()};
   }
+
+  // Scheduling and moving
 
   void reserve(std::size_t timers) {
     pool_.reserve(timers);
@@ -69,16 +133,16 @@ class alignas(flag::all + 1) Engine {
   }
 
   /// Refuses bad options. Otherwise, the deadline of a periodic timer's first run.
-  [[nodiscard]] TimePoint first_run(Delay period, const PeriodicOptions& options) const {
+  [[nodiscard]] TimePoint first_run(Delay period, const PeriodicOptions& options) {
     check_period(period.duration(), options.missed, timeline().resolution());
-    return saturating_add(now(), options.first.value_or(period).duration());
+    return time_.deadline_after(options.first.value_or(period).duration());
   }
 
   template <class F>
   TICKWHEEL_INLINE TimerId schedule_once(TimePoint deadline, F&& function) {
     if constexpr (Callable::trivial<F>) {
-      if (slots_.on_shortcut(deadline) && !detail::is_empty(function)) [[likely]] {
-        if (const Pool::FreeNode free = pool_.try_acquire(); free.node != nullptr) [[likely]] {
+      if (slots_.inbox_takes(deadline) && !detail::is_empty(function)) [[likely]] {
+        if (const IdPool::FreeNode free = pool_.try_acquire(); free.node != nullptr) [[likely]] {
           slots_.add_to_inbox(*free.node);
           free.node->deadline = deadline;
           free.node->callable.emplace(std::forward<F>(function));
@@ -98,17 +162,16 @@ class alignas(flag::all + 1) Engine {
                                       std::uint64_t periodic_flags, Duration period) {
     detail::refuse_empty(function);
     // What can fail comes before the callable is moved from.
-    make_room(deadline);
+    slots_.make_room(deadline);
     Node& node = pool_.acquire(Slots::inbox_batch);
-    ScopeExit undo{[&] { pool_.release(node, Pool::Trim::later); }};
+    ScopeExit undo{[&] { pool_.release(node, IdPool::Trim::later); }};
     if (periodic_flags != 0) {
-      pool_.make_room_for_period(node);
-      pool_.period(node) = period;
+      pool_.set_period(node, period);
     }
     node.callable.emplace(std::forward<F>(function));
     if (pool_.full()) [[unlikely]] {  // the callable's constructor has scheduled too
       node.callable.destroy();
-      Pool::refuse();
+      IdPool::refuse();
     }
     undo.dismiss();
     const TimerId id =
@@ -118,25 +181,23 @@ class alignas(flag::all + 1) Engine {
     return id;
   }
 
-  [[nodiscard]] TICKWHEEL_INLINE Node* find(TimerId id) const noexcept { return pool_.find(id); }
-
-  /// Pre: scheduled.
   TICKWHEEL_INLINE void reschedule(Node& node, TimePoint deadline) {
-    if (slots_.on_shortcut(deadline) && deadline >= node.deadline) [[likely]] {
+    assert(node.pooled());
+    if (slots_.inbox_takes(deadline) && deadline >= node.deadline) [[likely]] {
       node.deadline = deadline;
     } else {
-      make_room(deadline);
+      slots_.make_room(deadline);
       move(node, deadline);
     }
   }
 
   TICKWHEEL_INLINE void start(OwnedNode& node, TimePoint deadline, Duration interval,
                               std::uint64_t flags) {
-    if (slots_.on_shortcut(deadline) && !node.scheduled()) [[likely]] {
+    if (slots_.inbox_takes(deadline) && !node.scheduled()) [[likely]] {
       node.deadline = deadline;
       set_mode(node, interval, flags);
       slots_.add_to_inbox(node);
-      if (++timers_started_ % Slots::inbox_batch == 0) [[unlikely]] {
+      if (++tally_.timers_started % Slots::inbox_batch == 0) [[unlikely]] {
         end_batch();
       }
     } else {
@@ -144,83 +205,107 @@ class alignas(flag::all + 1) Engine {
     }
   }
 
+  // Cancelling
+
   TICKWHEEL_INLINE bool cancel_id(TimerId id) noexcept {
-    if (!Pool::plain(to_bits(id))) [[unlikely]] {
-      return cancel_carefully(id);
+    if (!id_tag::is_simple(id.to_integer())) [[unlikely]] {
+      return cancel_any_id(id);
     }
-    Node* node = pool_.find_flagged(id);
+    Node* node = pool_.find_tag(id.to_integer());
     if (node == nullptr) [[unlikely]] {
       return false;
     }
-    const std::uint64_t tag = pool_.revoke_plain(*node, to_bits(id));
-    if (pool_.worth_parking(tag) && !advancing_) {
-      pool_.park(*node);
+    const std::uint64_t tag = pool_.revoke_simple(*node, id.to_integer());
+    if (Parking::pays_for(tag) && pool_.worth_reusing(tag) && !advance_.running()) {
+      parking_.park(*node, pool_);
     } else {
       node->unlink();
-      pool_.recycle(*node, tag, Pool::Trim::now);
+      pool_.release_simple(*node, tag, IdPool::Trim::now);
     }
     note_cancel();
     return true;
   }
 
-  /// Pre: scheduled.
   TICKWHEEL_INLINE void cancel_timer(OwnedNode& node) noexcept {
+    assert(node.scheduled());
     node.unlink();
     node.prev = nullptr;
-    ++timers_cancelled_;
+    ++tally_.timers_cancelled;
     note_cancel();
   }
 
-  /// The Timer whose callback is running is being destroyed.
-  void abandon_running_timer() noexcept { timer_abandoned_ = true; }
-
-  void clear() noexcept {
-    settle();
-    const bool had_timers = size() != 0;
-    // Everything is unscheduled before the first destructor of a capture can look.
-    List dropped;
-    dropped.reset();
-    const auto drop = [&](Link& link) {
-      Node& node = as_node(link);
-      if (!node.pooled()) {
-        node.prev = nullptr;
-        ++timers_cancelled_;
-      } else if (Pool::plain(node.tag)) {
-        pool_.recycle(node, pool_.revoke_plain(node, node.tag), Pool::Trim::later);
-      } else {
-        pool_.revoke(node);
-        if (!leave_to_its_run(node)) {
-          dropped.push_back(node);
-        }
-      }
-    };
-    slots_.take_all(drop);
-    held_.take_all(drop);
-    if (had_timers) {
-      note_cancel();
-    }
-    dropped.take_all([&](Link& link) { dispose(as_node(link), Pool::Trim::later); });
-    pool_.return_surplus(unlimited);
+  /// Destroys a revoked id's callable, and releases its node.
+  TICKWHEEL_INLINE void dispose(Node& node, IdPool::Trim trim) noexcept {
+    assert(!node.pooled());
+    node.callable.destroy();
+    pool_.release(node, trim);
   }
 
-  [[nodiscard]] std::optional<TimePoint> next_wakeup() const noexcept {
-    return host_waits() ? announced_ : find_wakeup();
+  void clear() noexcept {
+    cancel_all_but([](const Node& node) { return node.callable.lasting(); });
+    claim_for_hook();
+    interrupts_.raise_for_scheduled_timers();
+  }
+
+  /// Lasting timers too, and whatever the destructors of captures schedule meanwhile.
+  void drop_all() noexcept {
+    while (size() != 0) {
+      cancel_all_but([](const Node&) { return false; });
+    }
+  }
+
+  /// Does what scheduling and cancelling have put off, so that the slots can be read.
+  TICKWHEEL_INLINE void settle() noexcept {
+    parking_.empty(pool_);
+    slots_.sort_inbox();
+  }
+
+  // Telling the host
+
+  [[nodiscard]] std::optional<TimePoint> next_wakeup() noexcept {
+    claim_for_hook();
+    return or_sooner_if_interrupted(alarm_.host_waits() && alarm_.is_next_wakeup() ? alarm_.time()
+                                                                                   : find_wakeup());
+  }
+
+  /// For `WheelHost`.
+  [[nodiscard]] std::optional<TimePoint> host_alarm() noexcept {
+    claim_for_hook();
+    return or_sooner_if_interrupted(alarm_.host_waits() && !alarm_.is_next_wakeup() ? alarm_.time()
+                                                                                    : find_alarm());
   }
 
   template <class F>
-  void set_hook(F&& hook) {
-    detail::refuse_empty(hook);
-    if (hook_) {
-      fail<std::logic_error>("tickwheel: the wheel already has an on_wakeup_change hook");
+  void set_hook(F&& hook, HostAlarm::OnEmpty on_empty) {
+    interrupts_.claim();
+    alarm_.install(std::forward<F>(hook), on_empty);
+    if (!advance_.running()) {
+      renew_alarm();
     }
-    hook_ = Callback{std::forward<F>(hook)};
-    set_announced(find_wakeup());
   }
 
   void remove_hook() noexcept {
-    const Callback removed = std::exchange(hook_, nullptr);
-    update_shortcut();
+    claim_for_hook();
+    alarm_.remove();
   }
+
+  /// These two enclose every advance.
+  TICKWHEEL_INLINE void host_is_awake() noexcept {
+    if (alarm_.has_hook()) {
+      interrupts_.claim();
+      alarm_.suspend();
+    }
+  }
+  TICKWHEEL_INLINE void host_may_sleep() noexcept {
+    if (alarm_.has_hook()) {
+      renew_alarm();
+      if (!alarm_.is_next_wakeup()) {
+        alarm_.tell_host();
+      }
+    }
+  }
+
+  // Checking the thread
 
   using ThreadCheck = void (*)(const void* context);
 
@@ -238,18 +323,7 @@ class alignas(flag::all + 1) Engine {
   }
 
  private:
-  friend class Advance;
   friend struct Inspector;
-
-  Engine(const WheelOptions& options, TimePoint start)
-      : slots_{checked_resolution(options.resolution), start},
-        pool_{options.max_timers},
-        clock_{options.clock},
-        manual_{clock_ == manual_time},
-        now_{start},
-        target_{start} {
-    held_.reset();
-  }
 
   static Duration checked_resolution(Duration resolution) {
     if (resolution.count() <= 0) {
@@ -258,38 +332,16 @@ class alignas(flag::all + 1) Engine {
     return resolution;
   }
 
-  [[nodiscard]] std::uint64_t timers_scheduled() const noexcept {
-    return timers_started_ + pool_.issued();
-  }
-  [[nodiscard]] std::uint64_t timers_ended() const noexcept {
-    return timers_cancelled_ + one_shot_timer_runs_ + pool_.revoked();
+  [[nodiscard]] TICKWHEEL_INLINE std::uint64_t timers_scheduled() const noexcept {
+    return tally_.timers_started + pool_.issued();
   }
 
-  // Scheduling
-
-  /// The shortcut is closed to the deadlines that need more than filing: to be held, or to be
-  /// announced because they come before the host's wake-up.
-  void update_shortcut() noexcept {
-    TimePoint after = holding_ ? TimePoint::max() : TimePoint::min();
-    if (host_waits()) {
-      // The end of time is no tick, so the last tick may be less than a tick before it.
-      const TimePoint wakeup = announced_.value_or(TimePoint::max());
-      after =
-          wakeup == TimePoint::max() ? wakeup : saturating_add(wakeup, -timeline().resolution());
-    }
-    slots_.open_shortcut_after(after);
-  }
+  // Scheduling and moving
 
   TICKWHEEL_NOINLINE void end_batch() noexcept {
     slots_.sort_inbox();
-    if (host_waits()) {
-      announce(review_wakeup());
-    }
-  }
-
-  TICKWHEEL_INLINE void make_room(TimePoint deadline) {
-    if (!slots_.in_reach(deadline)) [[unlikely]] {
-      slots_.make_room(deadline);
+    if (alarm_.host_waits()) {
+      review_alarm();
     }
   }
 
@@ -300,19 +352,20 @@ class alignas(flag::all + 1) Engine {
 
   TICKWHEEL_NOINLINE void start_otherwise(OwnedNode& node, TimePoint deadline, Duration interval,
                                           std::uint64_t flags) {
-    make_room(deadline);
+    slots_.make_room(deadline);
     set_mode(node, interval, flags);
     if (node.scheduled()) {
       move(node, deadline);
     } else {
-      ++timers_started_;
+      ++tally_.timers_started;
       file(node, deadline);
     }
   }
 
-  /// Pre: scheduled, and there is room for the deadline.
+  /// Gives a scheduled node a deadline that the slots have room for.
   TICKWHEEL_NOINLINE void move(Node& node, TimePoint deadline) noexcept {
-    if (deadline >= node.deadline && deadline > timeline().time() && !must_hold(deadline)) {
+    if (deadline >= node.deadline && deadline > timeline().time() &&
+        !advance_.holds_back(deadline)) {
       node.deadline = deadline;
     } else {
       node.unlink();
@@ -320,36 +373,32 @@ class alignas(flag::all + 1) Engine {
     }
   }
 
-  /// Pre: counted as scheduled but in no list, and there is room for the deadline.
+  /// The same for a node that is counted as scheduled, but is in no list.
   TICKWHEEL_INLINE void file(Node& node, TimePoint deadline) noexcept {
     slots_.sort_inbox();
     node.deadline = deadline;
-    if (slots_.on_shortcut(deadline) && !host_waits()) [[likely]] {
+    if (slots_.inbox_takes(deadline) && !alarm_.host_waits()) [[likely]] {
       slots_.occupy_for(deadline).push_back(node);
     } else {
-      file_carefully(node);
+      file_and_tell_host(node);
     }
   }
 
-  TICKWHEEL_NOINLINE void file_carefully(Node& node) noexcept {
-    if (must_hold(node.deadline)) {
-      held_.push_back(node);
+  TICKWHEEL_NOINLINE void file_and_tell_host(Node& node) noexcept {
+    advance_.file_for_later(node);
+    if (!alarm_.host_waits()) {
       return;
     }
-    slots_.file(node);
-    if (host_waits()) {
-      const bool review = timers_scheduled() >= next_review_ || slots_.behind(target_tick_);
-      announce(review ? review_wakeup() : time_of(wakeup_for(slots_, node.deadline, size())));
+    if (alarm_.needs_review(timers_scheduled()) || advance_.has_work_left()) {
+      review_alarm();
+    } else {
+      bring_alarm_forward(time_of(wakeup_for(slots_, node.deadline, size())));
     }
   }
 
-  /// The tick after the target is held too, since the overdue will join it, and must keep their
-  /// place in its order.
-  [[nodiscard]] bool must_hold(TimePoint deadline) const noexcept {
-    return holding_ && timeline().tick_for(deadline) <= target_tick_ + 1;
-  }
+  // Cancelling
 
-  TICKWHEEL_NOINLINE bool cancel_carefully(TimerId id) noexcept {
+  TICKWHEEL_NOINLINE bool cancel_any_id(TimerId id) noexcept {
     Node* node = pool_.find(id);
     if (node == nullptr) {
       return false;
@@ -357,118 +406,120 @@ class alignas(flag::all + 1) Engine {
     node->unlink();
     pool_.revoke(*node);
     note_cancel();
-    if (!leave_to_its_run(*node)) {
-      dispose(*node, Pool::Trim::now);
+    if (!advance_.leave_to_its_run(*node)) {
+      dispose(*node, IdPool::Trim::now);
     }
     return true;
   }
 
-  /// True if this cancelled id's callback is running, and so has to dispose of it.
-  bool leave_to_its_run(const Node& node) noexcept {
-    if (&node != running_id_) {
-      return false;
+  template <class Stays>
+  void cancel_all_but(Stays stays) noexcept {
+    settle();
+    const bool had_timers = size() != 0;
+    // Everything is unscheduled before the first destructor of a capture can look.
+    List dropped;
+    dropped.reset();
+    const auto drop = [&](Node& node) {
+      if (!node.pooled()) {
+        node.prev = nullptr;
+        ++tally_.timers_cancelled;
+      } else if (id_tag::is_simple(node.tag)) {
+        pool_.release_simple(node, pool_.revoke_simple(node, node.tag), IdPool::Trim::later);
+      } else {
+        pool_.revoke(node);
+        if (!advance_.leave_to_its_run(node)) {
+          dropped.push_back(node);
+        }
+      }
+    };
+    const auto take = [&](Link& link) {
+      return !stays(as_node(link)) && (drop(as_node(link)), true);
+    };
+    slots_.take_if(take);
+    advance_.take_held_if(take);
+    if (had_timers) {
+      note_cancel();
     }
-    running_id_ = nullptr;
-    return true;
-  }
-
-  /// Pre: revoked.
-  TICKWHEEL_INLINE void dispose(Node& node, Pool::Trim trim) noexcept {
-    node.callable.destroy();
-    pool_.release(node, trim);
-  }
-
-  /// Does what scheduling and cancelling have put off, so that the slots can be read.
-  TICKWHEEL_INLINE void settle() const noexcept {
-    pool_.unpark_all();
-    slots_.sort_inbox();
-  }
-
-  // Waking
-
-  [[nodiscard]] TICKWHEEL_INLINE bool host_waits() const noexcept { return hook_ && !advancing_; }
-
-  void set_announced(std::optional<TimePoint> wakeup) noexcept {
-    announced_ = wakeup;
-    update_shortcut();
-  }
-
-  void announce(TimePoint wakeup) noexcept {
-    if (!announced_ || wakeup < *announced_) {
-      set_announced(wakeup);
-      hook_();
-    }
-  }
-
-  /// Timers on the shortcut run no earlier than the wake-up, but a crowd of them needs turns of
-  /// draining before it. A batch is too few for that, so one look for each is enough.
-  /// Pre: not empty.
-  [[nodiscard]] TimePoint review_wakeup() noexcept {
-    next_review_ = timers_scheduled() + Slots::inbox_batch;
-    return find_wakeup().value_or(TimePoint::max());
+    dropped.take_all([&](Link& link) { dispose(as_node(link), IdPool::Trim::later); });
+    pool_.return_surplus(unlimited);
   }
 
   TICKWHEEL_INLINE void note_cancel() noexcept {
-    if (hook_) [[unlikely]] {
-      announce_if_empty();
+    if (alarm_.wants_to_hear_of_emptying() && size() == 0) [[unlikely]] {
+      tell_host_of_emptying();
     }
   }
 
-  TICKWHEEL_NOINLINE void announce_if_empty() noexcept {
-    if (size() == 0 && !advancing_) {
-      pool_.unpark_all();  // no advance will come to do it
-      set_announced(std::nullopt);
-      hook_();
+  // Telling the host
+
+  TICKWHEEL_NOINLINE void tell_host_of_emptying() noexcept {
+    parking_.empty(pool_);  // no advance may come to do it
+    interrupts_.claim();
+    alarm_.note_emptied();
+  }
+
+  /// Comes before each use of the alarm, which an interrupt may read; see `tell_of_interrupt`.
+  void claim_for_hook() noexcept {
+    if (alarm_.has_hook()) {
+      interrupts_.claim();
     }
+  }
+
+  /// For a host that has a hook but cannot be woken from another thread. Another thread may be
+  /// about to take the wheel over, so this changes nothing.
+  void tell_of_interrupt() noexcept {
+    if (alarm_.host_waits() && alarm_.time() > next_tick_time()) {
+      alarm_.tell_host();
+    }
+  }
+
+  void bring_alarm_forward(TimePoint time) noexcept {
+    interrupts_.claim();
+    alarm_.bring_forward(time);
+  }
+
+  void review_alarm() noexcept {
+    alarm_.note_review(timers_scheduled());
+    bring_alarm_forward(find_wakeup().value_or(TimePoint::max()));
+  }
+
+  TICKWHEEL_NOINLINE void renew_alarm() noexcept {
+    alarm_.set(alarm_.is_next_wakeup() ? find_wakeup() : find_alarm());
   }
 
   [[nodiscard]] TimePoint time_of(Tick tick) const noexcept {
     return tick == no_tick ? TimePoint::max() : timeline().time_of(tick);
   }
+  [[nodiscard]] TimePoint next_tick_time() const noexcept {
+    return time_of(timeline().tick_for(timeline().time()));
+  }
 
-  [[nodiscard]] TICKWHEEL_NOINLINE std::optional<TimePoint> find_wakeup() const noexcept {
+  [[nodiscard]] std::optional<TimePoint> or_sooner_if_interrupted(
+      std::optional<TimePoint> wakeup) const noexcept {
+    return wakeup && interrupts_.any_raised() ? std::min(*wakeup, next_tick_time()) : wakeup;
+  }
+
+  [[nodiscard]] TICKWHEEL_NOINLINE std::optional<TimePoint> find_wakeup() noexcept {
     settle();
     if (size() == 0) {
       return std::nullopt;
     }
-    // Inside a callback, being short of the target does not mean that work is left.
-    if (slots_.behind(advancing_ && held_.empty() ? timeline().tick() : target_tick_)) {
-      return timeline().time();
-    }
-    return time_of(first_wakeup(slots_, size()));
+    return advance_.has_work_left() ? timeline().time() : time_of(first_wakeup(slots_, size()));
   }
 
-  /// Mutable because looking for the next wake-up settles them and closes the empty slots on the
-  /// way, which is what keeps the next look short.
-  mutable Slots slots_;
-  mutable Pool pool_;
+  [[nodiscard]] std::optional<TimePoint> find_alarm() noexcept {
+    return pool_.has_surplus() ? timeline().time() : find_wakeup();
+  }
+
+  TimeSource time_;
+  Slots slots_;
+  Tally tally_;
+  HostAlarm alarm_{slots_};
+  AdvanceState advance_{slots_, time_.reached()};
+  IdPool pool_;
+  Parking parking_;
   Upkeep upkeep_{slots_};
-  Clock clock_;
-  bool manual_;
-  /// With a clock, what callbacks schedule must wait for a later advance. While this advance has
-  /// ticks still to pass, such nodes are kept in `held_`.
-  bool holding_ = false;
-  bool advancing_ = false;
-  bool timer_abandoned_ = false;
-  /// Manual time: the present. With a clock: the time reached.
-  TimePoint now_;
-  /// With the pool's two, these give the size and the stats. Most operations bump just one.
-  std::uint64_t timers_started_ = 0;
-  std::uint64_t timers_cancelled_ = 0;
-  std::uint64_t one_shot_timer_runs_ = 0;
-  std::uint64_t one_shot_id_runs_ = 0;
-  std::uint64_t periodic_runs_ = 0;
-  /// The periodic id whose callback is running, until it is cancelled.
-  Node* running_id_ = nullptr;
-  TimePoint target_;
-  Tick target_tick_ = 0;
-  /// A periodic run due by this time is missed. Manual time misses nothing.
-  TimePoint missed_by_ = TimePoint::min();
-  List held_;
-  Callback hook_;
-  /// With a hook, `next_wakeup()` as the host last had reason to read it.
-  std::optional<TimePoint> announced_;
-  std::uint64_t next_review_ = 0;
+  Interrupts interrupts_{[this] { tell_of_interrupt(); }};
   ThreadCheck thread_check_ = nullptr;
   const void* thread_check_context_ = nullptr;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -27,16 +28,16 @@ class IndexSet {
     words_[index / 64] &= ~bit(index);
   }
 
-  /// Pre: not empty.
   std::size_t lowest() noexcept {
+    assert(size_ != 0);
     while (words_[lowest_word_] == 0) {
       ++lowest_word_;
     }
     return lowest_word_ * 64 + static_cast<std::size_t>(std::countr_zero(words_[lowest_word_]));
   }
 
-  /// Pre: not empty.
   [[nodiscard]] std::size_t highest() const noexcept {
+    assert(size_ != 0);
     std::size_t word = words_.size() - 1;
     while (words_[word] == 0) {
       --word;

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 
@@ -114,7 +115,8 @@ struct BottomLevel {
   Occupancy occupied;
 };
 
-/// Levels 1 and up. A slot is split into lanes by the low bits of the tick, so that draining it
+/// Levels 1 and up. A slot is *open* from its first timer until it has been drained. It is split
+/// into *lanes* by the low bits of the tick, so that draining it
 /// can wait for 16 cache misses at once, while the timers of one tick stay in one list, in order.
 struct UpperLevel {
   using Lanes = std::array<List, lane_count>;
@@ -144,8 +146,8 @@ struct UpperLevel {
     return first_start == no_tick ? no_tick : first_start - slot_width();
   }
 
-  /// Pre: the slot is closed.
   void open_slot(Tick tick) noexcept {
+    assert(!occupied.test(slot_of(tick)));
     for (List& lane : slots[slot_of(tick)]) {
       lane.reset();
     }
@@ -153,10 +155,14 @@ struct UpperLevel {
     first_start = std::min(first_start, slot_start(tick));
   }
 
-  /// Pre: it is empty.
+  void close_slot(std::size_t slot) noexcept {
+    last_filed[slot] = closed;
+    occupied.clear(slot);
+  }
+
   void close_first_slot() noexcept {
-    last_filed[slot_of(first_start)] = closed;
-    occupied.clear(slot_of(first_start));
+    assert(first_slot_empty());
+    close_slot(slot_of(first_start));
     const Tick next = occupied.next((first_start >> shift) + 1);
     first_start = next == no_tick ? no_tick : next << shift;
   }

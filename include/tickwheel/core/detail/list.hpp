@@ -2,6 +2,7 @@
 
 #include <tickwheel/core/detail/compiler.hpp>
 
+#include <cassert>
 #include <utility>
 
 namespace tickwheel::detail {
@@ -49,8 +50,8 @@ class List : public Link {
     prev = &last;
   }
 
-  /// Pre: not empty.
   TICKWHEEL_INLINE Link& pop_front() noexcept {
+    assert(!empty());
     Link& first = *next;
     Link* const second = first.next;
     next = second;
@@ -65,6 +66,18 @@ class List : public Link {
       take(*std::exchange(link, link->next));
     }
     reset();
+  }
+
+  /// The same, but the links for which `take` returns false stay, in their order.
+  template <class Take>
+  void take_if(Take&& take) noexcept {
+    Link* link = next;
+    reset();
+    while (link != this) {
+      if (Link& taken = *std::exchange(link, link->next); !take(taken)) {
+        push_back(taken);
+      }
+    }
   }
 
   /// Drops every link after `last`, which is in the list or is its head, without touching them.

@@ -24,7 +24,38 @@ constexpr std::uint64_t periodic_with(Missed missed) noexcept {
 }
 }  // namespace flag
 
-/// One timer, as the engine sees both faces: 56 bytes.
+/// An id is its node's tag:
+///
+///   | generation: 32 bits | index: 28 bits | flags: 4 bits |
+///
+/// The generation counts the node's uses, so an id is checked with one comparison.
+namespace id_tag {
+inline constexpr std::size_t most_nodes = std::size_t{1} << (32 - flag::bits);
+inline constexpr std::uint64_t one_generation = std::uint64_t{1} << 32;
+/// What revoking adds to a simple id's tag.
+inline constexpr std::uint64_t simple_step = one_generation - flag::pooled;
+
+constexpr std::uint64_t make(std::uint32_t generation, std::size_t index) noexcept {
+  return generation * one_generation | index << flag::bits;
+}
+constexpr std::uint32_t generation(std::uint64_t tag) noexcept {
+  return static_cast<std::uint32_t>(tag / one_generation);
+}
+constexpr std::size_t index(std::uint64_t tag) noexcept {
+  return static_cast<std::uint32_t>(tag) >> flag::bits;
+}
+constexpr std::uint64_t revoked(std::uint64_t tag) noexcept {
+  return (tag & ~flag::all) + one_generation;
+}
+
+/// A *simple* id is the common kind, which has paths of its own: one-shot, with nothing to destroy,
+/// and not of its node's last generation.
+constexpr bool is_simple(std::uint64_t tag) noexcept {
+  return (tag + simple_step) % (flag::all + 1) == 0 && tag + simple_step > tag;
+}
+}  // namespace id_tag
+
+/// One timer, in a `Timer` or behind an id: 56 bytes.
 struct Node : Link {
   /// As asked for. A later one is simply stored, so the node may be filed under an earlier tick
   /// than its deadline's. It is filed under a later one only if it was overdue when filed.
@@ -55,8 +86,7 @@ struct Interval {
   Duration interval;
 };
 
-/// The node inside a `Timer`: 64 bytes. `prev` is null while it is not scheduled, and `callable`
-/// is empty while it runs.
+/// The node inside a `Timer`: 64 bytes. `prev` is null while it is not scheduled.
 struct OwnedNode : Interval, Node {
   [[nodiscard]] bool scheduled() const noexcept { return prev != nullptr; }
 };

@@ -7,9 +7,16 @@
 #include <tickwheel/core/options.hpp>
 #include <tickwheel/core/time.hpp>
 
+#include <algorithm>
+#include <chrono>
 #include <cstdint>
 
 namespace tickwheel::detail {
+
+struct Repeat {
+  Duration period;
+  Missed missed;
+};
 
 inline void check_period(Duration period, Missed missed, Duration resolution) {
   if (period < resolution) {
@@ -20,19 +27,35 @@ inline void check_period(Duration period, Missed missed, Duration resolution) {
   }
 }
 
-/// The deadline of the run that the grid puts at `next`. It is missed if it is due by `missed_by`,
-/// and `Missed::delay` then counts from `now`.
-TICKWHEEL_NOINLINE inline TimePoint unless_missed(TimePoint next, Duration period, Missed missed,
-                                                  TimePoint missed_by, TimePoint now) noexcept {
-  if (next > missed_by || missed == Missed::burst) {
-    return next;
+/// Whether the deadline's tick has come by `now`.
+inline bool has_come(TimePoint deadline, TimePoint now, Duration resolution) noexcept {
+  return deadline <= last_tick_time(now, resolution);
+}
+
+/// The deadline of the run after the one that was due at `last`. That run is missed only if its
+/// tick has come by `now`. Its deadline alone would not do: with a period of one tick, and
+/// deadlines just after the ticks, the least lateness would lose every second run.
+TICKWHEEL_NOINLINE inline TimePoint next_run(TimePoint last, Repeat repeat, TimePoint now,
+                                             Duration resolution) noexcept {
+  const TimePoint on_grid = saturating_add(last, repeat.period);
+  if (repeat.missed == Missed::burst || !has_come(on_grid, now, resolution)) {
+    return on_grid;
   }
-  if (missed == Missed::delay) {
-    return saturating_add(now, period);
+  if (repeat.missed == Missed::delay) {
+    return saturating_add(now, repeat.period);
   }
-  const Duration past_grid_point{span(next, missed_by) %
-                                 static_cast<std::uint64_t>(period.count())};
-  return saturating_add(missed_by, period - past_grid_point);
+  const TimePoint tick = last_tick_time(now, resolution);
+  const Duration past_grid_point{span(on_grid, tick) %
+                                 static_cast<std::uint64_t>(repeat.period.count())};
+  return saturating_add(tick, repeat.period - past_grid_point);
+}
+
+/// Whether making up missed runs has had its turn, and must let the host and other timers go first.
+/// Runs that take longer than their period would otherwise hold them up for longer each time. A
+/// turn lasts at least a tick, so that the next one can follow at once.
+inline bool must_yield(TimePoint began, TimePoint now, Duration resolution) noexcept {
+  constexpr Duration shortest_turn = std::chrono::milliseconds{1};
+  return now > saturating_add(began, std::max(resolution, shortest_turn));
 }
 
 }  // namespace tickwheel::detail

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -20,9 +21,8 @@ namespace tickwheel::detail {
 /// The hierarchy, and where in it a deadline belongs. `Upkeep` (upkeep.hpp) moves through it, and
 /// wakeup.hpp says when that is due. None of them runs user code.
 ///
-/// It assumes that most timers are cancelled or postponed before they are due, so both are as
-/// cheap as can be: a cancel only unlinks, and a postponement only stores. What it gives up is
-/// exact knowledge of its slots. Their bits and counts are upper bounds, corrected on the way.
+/// To *file* a node is to link it into the slot for its deadline. A cancel only unlinks and does
+/// not know its slot, so the slots' bits and counts are upper bounds, corrected on the way.
 ///
 ///   level   slot width   takes distances below   with 1 ms ticks   with 10 µs ticks
 ///     0       1 tick           2^9 ticks             512 ms            5.1 ms
@@ -58,20 +58,21 @@ class Slots {
     return Timeline::offset(timeline_.time(), deadline) < reach_;
   }
 
-  /// As `in_reach`, but false up to the time given to `open_shortcut_after`. The engine has more to
+  /// As `in_reach`, but false up to the time given to `open_inbox_after`. The engine has more to
   /// do for such deadlines, and so asks both questions with one comparison.
-  [[nodiscard]] TICKWHEEL_INLINE bool on_shortcut(TimePoint deadline) const noexcept {
-    return Timeline::offset(shortcut_base_, deadline) < shortcut_reach_;
+  [[nodiscard]] TICKWHEEL_INLINE bool inbox_takes(TimePoint deadline) const noexcept {
+    return Timeline::offset(inbox_base_, deadline) < inbox_reach_;
   }
-  void open_shortcut_after(TimePoint time) noexcept {
-    shortcut_after_ = time;
-    fit_shortcut();
+  void open_inbox_after(TimePoint time) noexcept {
+    inbox_after_ = time;
+    fit_inbox();
   }
 
   /// Allocates the levels that filing this deadline needs. Throws `std::bad_alloc`.
-  TICKWHEEL_NOINLINE void make_room(TimePoint deadline) {
-    const Tick tick = timeline_.tick_for(deadline);
-    grow_to(tick == no_tick ? 0 : level_for(tick));
+  TICKWHEEL_INLINE void make_room(TimePoint deadline) {
+    if (!in_reach(deadline)) [[unlikely]] {
+      grow_for(deadline);
+    }
   }
 
   /// Allocates every level that any deadline could need.
@@ -80,10 +81,10 @@ class Slots {
     grow_to(level_for(last));
   }
 
-  /// Takes a node whose deadline is `in_reach`, and puts off filing it until `sort_inbox`. That
+  /// Takes a node whose deadline `inbox_takes`, and puts off filing it until `sort_inbox`. That
   /// leaves fewer instructions waiting behind the caller's cache misses, and a timer cancelled soon
   /// is never filed at all. The inbox must be sorted before another new timer is filed, before the
-  /// wheel moves or is asked when to wake, and after at most `inbox_batch` nodes of each face.
+  /// wheel moves or is asked when to wake, and after at most `inbox_batch` Timers or as many ids.
   TICKWHEEL_INLINE void add_to_inbox(Node& node) noexcept { inbox_.push_back(node); }
 
   TICKWHEEL_INLINE void sort_inbox() noexcept {
@@ -92,14 +93,16 @@ class Slots {
     }
   }
 
-  /// The list to append to for this deadline, counted as one node longer. Pre: `in_reach`.
+  /// The list to append to for this deadline, counted as one node longer.
   TICKWHEEL_INLINE List& occupy_for(TimePoint deadline) noexcept {
+    assert(in_reach(deadline));
     const std::uint64_t offset = Timeline::offset(timeline_.time(), deadline);
     return occupy_ahead(timeline_.divider().divide_small(offset));
   }
 
-  /// Pre: the node is in no list, and `make_room` has been called at least once.
+  /// For a node that is in no list. One that is overdue gets the next tick.
   TICKWHEEL_INLINE void file(Node& node) noexcept {
+    assert(bottom_ != nullptr);
     if (const TimePoint deadline = node.deadline; in_reach(deadline)) [[likely]] {
       occupy_for(deadline).push_back(node);
     } else {
@@ -107,23 +110,30 @@ class Slots {
     }
   }
 
-  /// The nodes filed under the tick reached. Pre: `make_room` has been called at least once.
-  [[nodiscard]] List& due() const noexcept { return bottom_->list_at(timeline_.tick()); }
+  /// The nodes filed under the tick reached.
+  [[nodiscard]] List& due() const noexcept { return bottom().list_at(timeline_.tick()); }
+  void file_as_due(Node& node) noexcept { bottom_->occupy(timeline_.tick()).push_back(node); }
 
-  /// Whether anything is left to do before the wheel is done with `target`. Pre: as for `due`.
+  /// Whether anything is left to do before the wheel is done with `target`.
   [[nodiscard]] bool behind(Tick target) const noexcept {
     return timeline_.tick() != target || !due().empty();
   }
 
-  /// Pre: nothing is filed under an earlier tick, and no open slot starts by then.
   void enter(Tick tick) noexcept {
+    assert(tick == timeline_.tick() || (inbox_.empty() && tick < first_start_));
+    assert(tick == timeline_.tick() || bottom_ == nullptr ||
+           bottom_->occupied.next(timeline_.tick()) >= tick);
     timeline_.enter(tick);
     reach_ = timeline_.offset_limit(timeline_.time(), full_reach_);
-    fit_shortcut();
+    fit_inbox();
   }
 
+  [[nodiscard]] bool inbox_is_sorted() const noexcept { return inbox_.empty(); }
   [[nodiscard]] std::size_t level_count() const noexcept { return level_count_; }
-  [[nodiscard]] BottomLevel& bottom() const noexcept { return *bottom_; }
+  [[nodiscard]] BottomLevel& bottom() const noexcept {
+    assert(bottom_ != nullptr);
+    return *bottom_;
+  }
   [[nodiscard]] UpperLevel& upper(std::size_t level) const noexcept { return *upper_[level - 1]; }
 
   [[nodiscard]] std::size_t level_for(Tick tick) const noexcept {
@@ -145,28 +155,26 @@ class Slots {
     return ring.slots[slot][tick % lane_count];
   }
 
-  /// Pre: it is empty.
   void close_first_slot(UpperLevel& ring) noexcept {
     ring.close_first_slot();
     survey();
   }
 
-  /// Empties every list, passing each node to `take`.
+  /// Passes each node to `take`. Those for which it returns false stay, in their order.
   template <class Take>
-  void take_all(Take take) noexcept {
-    inbox_.take_all(take);
-    never_.take_all(take);
+  void take_if(Take take) noexcept {
+    assert(inbox_is_sorted());
+    never_.take_if(take);
     if (bottom_ == nullptr) {
       return;
     }
-    for (Tick slot = 0; (slot = bottom_->occupied.next(slot)) != no_tick;) {
-      bottom_->list_at(slot).take_all(take);
-      bottom_->occupied.clear(ring_index(slot));
+    for (std::size_t slot = 0; slot < ring_size; ++slot) {
+      if (bottom_->occupied.test(slot)) {
+        bottom_->lists[slot].take_if(take);
+      }
     }
     for (std::size_t level = 1; level < level_count_; ++level) {
-      for (UpperLevel& ring = upper(level); ring.first_start != no_tick; ring.close_first_slot()) {
-        take_newest(ring.first_slot(), SIZE_MAX, take);
-      }
+      take_if_from(upper(level), take);
     }
     survey();
   }
@@ -179,9 +187,42 @@ class Slots {
     return levels == max_levels ? no_tick : (Tick{2} << (levels * level_bits)) - 1;
   }
 
-  void fit_shortcut() noexcept {
-    shortcut_base_ = std::max(timeline_.time(), shortcut_after_);
-    shortcut_reach_ = reach_ - std::min(reach_, span(timeline_.time(), shortcut_base_));
+  template <class Take>
+  void take_if_from(UpperLevel& ring, Take& take) noexcept {
+    Tick first_kept = no_tick;
+    const Tick first = ring.first_start >> ring.shift;
+    for (Tick number = first; ring.first_start != no_tick && number != first + ring_size;
+         ++number) {
+      const std::size_t slot = ring_index(number);
+      if (ring.count(slot) == 0) {
+        continue;
+      }
+      List kept;
+      kept.reset();
+      take_newest(ring.slots[slot], SIZE_MAX, [&](Node& node) {
+        if (!take(node)) {
+          kept.push_front(node);
+        }
+      });
+      ring.close_slot(slot);
+      kept.take_all([&](Link& link) {
+        first_kept = std::min(first_kept, number << ring.shift);
+        ring.occupied.set(slot);
+        ++ring.last_filed[slot];
+        ring.slots[slot][timeline_.tick_for(as_node(link).deadline) % lane_count].push_back(link);
+      });
+    }
+    ring.first_start = first_kept;
+  }
+
+  void fit_inbox() noexcept {
+    inbox_base_ = std::max(timeline_.time(), inbox_after_);
+    inbox_reach_ = reach_ - std::min(reach_, span(timeline_.time(), inbox_base_));
+  }
+
+  TICKWHEEL_NOINLINE void grow_for(TimePoint deadline) {
+    const Tick tick = timeline_.tick_for(deadline);
+    grow_to(tick == no_tick ? 0 : level_for(tick));
   }
 
   /// With `std::nothrow`, it stops short when memory runs out.
@@ -281,9 +322,9 @@ class Slots {
   Timeline timeline_;
   /// Offsets below this are `in_reach`: `full_reach_`, or less where time ends sooner.
   std::uint64_t reach_ = 0;
-  TimePoint shortcut_base_;
-  std::uint64_t shortcut_reach_ = 0;
-  TimePoint shortcut_after_ = TimePoint::min();
+  TimePoint inbox_base_;
+  std::uint64_t inbox_reach_ = 0;
+  TimePoint inbox_after_ = TimePoint::min();
   std::unique_ptr<BottomLevel> bottom_;
   std::array<std::unique_ptr<UpperLevel>, max_levels - 1> upper_;
   Tick first_start_ = no_tick;

@@ -4,6 +4,7 @@
 #include <tickwheel/core/time.hpp>
 
 #include <algorithm>
+#include <cassert>
 #include <cstdint>
 
 namespace tickwheel::detail {
@@ -51,24 +52,21 @@ class Timeline {
  public:
   Timeline(Duration resolution, TimePoint start) noexcept
       : divider_{static_cast<std::uint64_t>(resolution.count())},
-        // TimePoint::max() is never a tick, so that a saturated deadline is never reached.
-        last_time_{round_down(TimePoint::max() - Duration{1}, resolution)},
-        time_{round_down(std::min(std::max(start, TimePoint::min() + resolution), last_time_),
-                         resolution)} {}
+        last_time_{last_tick_time(TimePoint::max(), resolution)},
+        time_{last_tick_time(std::max(start, TimePoint::min() + resolution), resolution)} {}
 
   [[nodiscard]] Duration resolution() const noexcept { return Duration{divider_.divisor()}; }
   [[nodiscard]] Tick tick() const noexcept { return next_tick_ - 1; }
   [[nodiscard]] Tick next_tick() const noexcept { return next_tick_; }
   [[nodiscard]] TimePoint time() const noexcept { return time_; }
 
-  /// Pre: `target` is not behind the tick reached, and not past the end of time.
   void enter(Tick target) noexcept {
     time_ = time_of(target);
     next_tick_ = target + 1;
   }
 
-  /// Pre: as for `enter`.
   [[nodiscard]] TimePoint time_of(Tick target) const noexcept {
+    assert(target >= tick() && target <= last_tick_by(TimePoint::max()));
     return after(time_, (target - tick()) * divider_.divisor());
   }
 
@@ -100,11 +98,6 @@ class Timeline {
   [[nodiscard]] const Divider& divider() const noexcept { return divider_; }
 
  private:
-  static TimePoint round_down(TimePoint time, Duration resolution) noexcept {
-    const Duration rest = time.time_since_epoch() % resolution;
-    return time - (rest.count() < 0 ? rest + resolution : rest);
-  }
-
   Divider divider_;
   TimePoint last_time_;
   TimePoint time_;

@@ -8,6 +8,7 @@
 #include <tickwheel/core/detail/timeline.hpp>
 
 #include <algorithm>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 
@@ -84,8 +85,9 @@ class Upkeep {
   }
 
   /// Enters the next tick that may have timers, or first finishes draining a slot that begins by
-  /// then. False: the allowance ran out. Pre: `due()` is empty, and `target` is ahead.
+  /// then. False: the allowance ran out.
   bool step(Tick target) noexcept {
+    assert(slots_.due().empty() && target > tick());
     const Tick next = std::min(target, slots_.bottom().occupied.next(tick() + 1, target));
     if (next < slots_.first_start()) [[likely]] {
       slots_.enter(next);
@@ -128,10 +130,10 @@ class Upkeep {
   }
 
   /// Moves up to `most` nodes out of the level's first slot. True: the slot is empty and closed.
-  /// Pre: its window is open.
   TICKWHEEL_NOINLINE bool drain(std::size_t level, std::size_t most) noexcept {
     Slots& slots = slots_;
     UpperLevel& ring = slots.upper(level);
+    assert(tick() >= ring.first_window());
     const Tick start = ring.first_start;
     std::size_t moved = 0;
     if (level == 1) {

@@ -11,6 +11,7 @@
 #include <tickwheel/core/detail/upkeep.hpp>
 
 #include <algorithm>
+#include <cassert>
 #include <cstddef>
 
 namespace tickwheel::detail {
@@ -43,9 +44,9 @@ inline Tick peek_into_first_slot(UpperLevel& ring, const Timeline& timeline) noe
   return std::min(first, timeline.last_tick_by(TimePoint::max()));
 }
 
-/// Pre: the slot is not empty.
 inline Tick wakeup_for_first_slot(UpperLevel& ring, const Timeline& timeline,
                                   std::size_t timers) noexcept {
+  assert(!ring.first_slot_empty());
   const Tick start = ring.first_start;
   if (const std::size_t left = ring.load(start, timers); left > Upkeep::batch) {
     const Tick now = timeline.tick();
@@ -62,9 +63,9 @@ inline Tick wakeup_for_first_slot(UpperLevel& ring, const Timeline& timeline,
   return peek_into_first_slot(ring, timeline);
 }
 
-/// For the whole wheel. It closes the empty slots that it passes. Pre: `due()` and the inbox are
-/// empty, and no node is parked.
+/// For the whole wheel. It closes the empty slots that it passes.
 inline Tick first_wakeup(Slots& slots, std::size_t timers) noexcept {
+  assert(slots.due().empty() && slots.inbox_is_sorted());
   Tick wakeup = first_occupied(slots.bottom(), slots.timeline().tick());
   for (std::size_t level = 1; level < slots.level_count(); ++level) {
     UpperLevel& ring = slots.upper(level);

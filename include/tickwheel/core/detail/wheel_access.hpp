@@ -1,8 +1,11 @@
 #pragma once
 
 #include <tickwheel/core/detail/advance.hpp>
+#include <tickwheel/core/detail/compiler.hpp>
 #include <tickwheel/core/detail/engine.hpp>
+#include <tickwheel/core/detail/node.hpp>
 #include <tickwheel/core/time.hpp>
+#include <tickwheel/core/timer.hpp>
 #include <tickwheel/core/wheel.hpp>
 
 #include <cstddef>
@@ -20,9 +23,22 @@ struct WheelAccess {
     return Advance{wheel.engine()}.to(time, budget, std::forward<Observer>(observer));
   }
 
-  /// Whether a further advance would return memory. A host should not go to sleep before it has.
+  /// The deadline that `schedule_after` would give.
+  TICKWHEEL_INLINE static TimePoint deadline_after(Wheel& wheel, Delay delay) {
+    return wheel.engine().time().deadline_after(delay.duration());
+  }
+
+  /// `wheel.now()`, or up to 5 µs later. Nothing may expire by it.
+  TICKWHEEL_INLINE static TimePoint upper_bound(const Wheel& wheel) {
+    return wheel.engine().time().upper_bound();
+  }
+
+  /// As `wheel.clear()`, until it is empty: lasting timers go too.
+  static void drop_all(Wheel& wheel) noexcept { wheel.engine().drop_all(); }
+
+  /// Whether a further advance would return memory.
   static bool has_spare_memory(const Wheel& wheel) noexcept {
-    return wheel.engine_.has_spare_memory();
+    return wheel.engine_.pool().has_surplus();
   }
 
   /// Builds without NDEBUG call `check` in every operation on the wheel or its scheduled Timers.
@@ -35,8 +51,8 @@ struct WheelAccess {
     return wheel.engine_.timeline().time();
   }
 
-  static Engine& engine(Wheel& wheel) noexcept { return wheel.engine_; }
-  static const Engine& engine(const Wheel& wheel) noexcept { return wheel.engine_; }
+  static Engine& engine(const Wheel& wheel) noexcept { return wheel.engine_; }
+  static OwnedNode& node(Timer& timer) noexcept { return timer.node_; }
 };
 
 }  // namespace tickwheel::detail

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <tickwheel/core/detail/callable.hpp>
+#include <tickwheel/core/detail/interrupts.hpp>
 #include <tickwheel/core/detail/wheel_access.hpp>
 #include <tickwheel/core/time.hpp>
 #include <tickwheel/core/timer.hpp>
 #include <tickwheel/core/wheel.hpp>
 #include <tickwheel/coro/wake.hpp>
 
+#include <concepts>
 #include <coroutine>
 #include <optional>
 #include <stop_token>
@@ -13,94 +16,119 @@
 
 namespace tickwheel::detail {
 
-/// Resumes a coroutine once, from an advance: at a deadline, or at the next tick after a stop.
-///
-/// Resuming inside `request_stop` would run the coroutine in the middle of whatever the requester
-/// was doing, under its locks, and inside a function that may not throw.
-class Suspension {
+/// In place of a token, so that an await without one pays nothing for stops.
+struct NoToken {};
+
+/// Ends a wait early, for a stop from any thread or for `Wheel::clear`.
+template <class Token>
+class EarlyEnd;
+
+template <>
+class EarlyEnd<NoToken> {
  public:
-  /// May throw `std::bad_alloc`, and then never resumes.
-  void begin(Wheel& wheel, TimePoint deadline, const std::stop_token& stop,
-             std::coroutine_handle<> coroutine) {
-    wheel_ = &wheel;
-    timer_.emplace(wheel, [this, coroutine] {
-      // Let go of the wheel first: the coroutine may be on another thread when it destroys this.
-      on_stop_.reset();
-      timer_.reset();
-      coroutine.resume();
-    });
-    timer_->start_at(deadline);
-    on_stop_.emplace(stop, Hurry{this});
+  explicit EarlyEnd(NoToken /*token*/) noexcept {}
+
+  static bool stopped() noexcept { return false; }
+  static void begin(Wheel& /*wheel*/, Timer& /*timer*/) noexcept {}
+  static void end() noexcept {}
+};
+
+/// It only hurries the timer. Resuming inside `request_stop` would run the coroutine on the
+/// requester's thread, under its locks, and inside a function that may not throw.
+template <>
+class EarlyEnd<std::stop_token> {
+ public:
+  explicit EarlyEnd(std::stop_token token) noexcept : token_{std::move(token)} {}
+
+  [[nodiscard]] bool stopped() const noexcept { return interrupted_ || token_.stop_requested(); }
+
+  void begin(Wheel& wheel, Timer& timer) noexcept {
+    if (token_ != std::stop_token{}) {
+      interrupt_.emplace(WheelAccess::engine(wheel).interrupts(), WheelAccess::node(timer),
+                         Interrupt::Effect::run);
+      on_stop_.emplace(token_, Raise{&*interrupt_});
+    }
+  }
+
+  void end() noexcept {
+    on_stop_.reset();
+    interrupted_ = interrupt_ && interrupt_->was_raised();
+    interrupt_.reset();
   }
 
  private:
-  struct Hurry {
-    void operator()() const noexcept { self->hurry(); }
-    Suspension* self;
+  struct Raise {
+    void operator()() const noexcept { interrupt->raise(); }
+    Interrupt* interrupt;
   };
 
-  void hurry() noexcept {
-    const std::optional<TimePoint> deadline = timer_->deadline();
-    if (!deadline) {
-      return;  // The wheel was cleared, and may be gone.
-    }
-    WheelAccess::engine(*wheel_).check_thread();
-    // A timer that is due keeps its place. Moving another cannot fail: it reads no clock, and the
-    // next tick is in the bottom level, which a wheel has from its first timer on.
-    if (const TimePoint reached = WheelAccess::tick_reached(*wheel_); *deadline > reached) {
-      timer_->start_at(reached);
-    }
-  }
-
-  Wheel* wheel_ = nullptr;
-  std::optional<Timer> timer_;
-  std::optional<std::stop_callback<Hurry>> on_stop_;
+  std::stop_token token_;
+  bool interrupted_ = false;
+  std::optional<Interrupt> interrupt_;
+  /// Last, since its destructor waits for a stop that another thread is delivering.
+  std::optional<std::stop_callback<Raise>> on_stop_;
 };
 
-/// One `co_await`. A `Plan` says what it waits for:
+/// One `co_await`, which an advance resumes. A `Plan` says what it waits for:
 ///
-///   wheel()                  the wheel
-///   begin()                  the deadline, or nothing to go on at once; not called after a stop
-///   end(wake, suspended)     the result
-template <class Plan>
+///   wheel()     the wheel
+///   begin()     the deadline, or nothing to go on at once; not called after a stop
+///   end(wake)   the result
+template <class Plan, class Token>
 class Awaiter {
  public:
-  Awaiter(Plan plan, std::stop_token stop) noexcept : plan_{plan}, stop_{std::move(stop)} {}
+  Awaiter(Plan plan, Token token) noexcept : plan_{plan}, early_end_{std::move(token)} {}
 
   bool await_ready() {
-    if (!stop_.stop_requested()) {
+    if (!early_end_.stopped()) {
       deadline_ = plan_.begin();
     }
     return !deadline_;
   }
 
+  /// May throw `std::bad_alloc`, and then never resumes.
   void await_suspend(std::coroutine_handle<> coroutine) {
-    suspension_.begin(plan_.wheel(), *deadline_, stop_, coroutine);
+    timer_.emplace(plan_.wheel(), Lasting{[this, coroutine] {
+                     // First, as the coroutine may be on another thread when it destroys this.
+                     early_end_.end();
+                     timer_.reset();
+                     coroutine.resume();
+                   }});
+    timer_->start_at(*deadline_);
+    early_end_.begin(plan_.wheel(), *timer_);
   }
 
-  auto await_resume() {
-    return plan_.end(stop_.stop_requested() ? Wake::stopped : Wake::elapsed, deadline_.has_value());
-  }
+  auto await_resume() { return plan_.end(early_end_.stopped() ? Wake::stopped : Wake::elapsed); }
 
  private:
   Plan plan_;
-  std::stop_token stop_;
   std::optional<TimePoint> deadline_;
-  Suspension suspension_;
+  std::optional<Timer> timer_;
+  EarlyEnd<Token> early_end_;
 };
 
 /// A plain value, which promises and wrappers may copy and move. The timer is in the awaiter, so it
 /// is always in the frame of the coroutine that it resumes, and ends with it.
-template <class Plan>
+template <class Plan, class Token = NoToken>
 class [[nodiscard]] Awaitable {
  public:
-  Awaitable(Plan plan, std::stop_token stop) noexcept : plan_{plan}, stop_{std::move(stop)} {}
+  explicit Awaitable(Plan plan, Token token = {}) noexcept
+      : plan_{plan}, token_{std::move(token)} {}
 
-  Awaiter<Plan> operator co_await() const noexcept { return Awaiter<Plan>{plan_, stop_}; }
+  /// So that awaits with and without a token can share a variable or a conditional expression.
+  template <std::same_as<NoToken> None>
+  Awaitable(const Awaitable<Plan, None>& other) noexcept : plan_{other.plan_} {}
+
+  Awaiter<Plan, Token> operator co_await() const noexcept {
+    return Awaiter<Plan, Token>{plan_, token_};
+  }
 
  private:
+  template <class, class>
+  friend class Awaitable;
+
   Plan plan_;
-  std::stop_token stop_;
+  Token token_;
 };
 
 }  // namespace tickwheel::detail

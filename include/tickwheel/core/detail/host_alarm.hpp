@@ -1,0 +1,114 @@
+#pragma once
+
+#include <tickwheel/core/callback.hpp>
+#include <tickwheel/core/detail/compiler.hpp>
+#include <tickwheel/core/detail/error.hpp>
+#include <tickwheel/core/detail/slots.hpp>
+#include <tickwheel/core/time.hpp>
+
+#include <cassert>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+namespace tickwheel::detail {
+
+/// Tells a host that sleeps when to wake. The *alarm* is the time that the host last had reason to
+/// read. Between advances it only moves earlier: waking for nothing once is cheaper than following
+/// every timer. Deadlines after it are no news, and only those may use the inbox.
+class HostAlarm {
+ public:
+  /// What the host learns when a cancel empties the wheel.
+  enum class OnEmpty {
+    drop_alarm,  ///< For `Wheel::on_wakeup_change`, whose alarm is `next_wakeup()`.
+    ring,
+    nothing,
+  };
+
+  explicit HostAlarm(Slots& slots) noexcept : slots_{slots} {}
+
+  [[nodiscard]] bool has_hook() const noexcept { return static_cast<bool>(hook_); }
+  [[nodiscard]] bool is_next_wakeup() const noexcept { return on_empty_ == OnEmpty::drop_alarm; }
+  /// Whether there is a hook, and no advance is running.
+  [[nodiscard]] bool host_waits() const noexcept { return host_waits_; }
+  [[nodiscard]] bool wants_to_hear_of_emptying() const noexcept { return wants_emptying_; }
+
+  [[nodiscard]] std::optional<TimePoint> time() const noexcept {
+    assert(host_waits_);
+    return time_;
+  }
+  [[nodiscard]] bool is_later_than(TimePoint time) const noexcept {
+    return host_waits_ && (!time_ || time < *time_);
+  }
+
+  template <class F>
+  void install(F&& hook, OnEmpty on_empty) {
+    detail::refuse_empty(hook);
+    if (hook_) {
+      fail<std::logic_error>("tickwheel: the wheel already has an on_wakeup_change hook");
+    }
+    hook_ = Callback{std::forward<F>(hook)};
+    on_empty_ = on_empty;
+  }
+
+  void remove() noexcept {
+    suspend();
+    const Callback removed = std::move(hook_);
+  }
+
+  /// Until the next `set`, the host is told nothing.
+  void suspend() noexcept {
+    if (std::exchange(host_waits_, false)) {
+      wants_emptying_ = false;
+      slots_.open_inbox_after(TimePoint::min());
+    }
+  }
+
+  void set(std::optional<TimePoint> time) noexcept {
+    assert(has_hook());
+    time_ = time;
+    host_waits_ = true;
+    wants_emptying_ = on_empty_ == OnEmpty::drop_alarm ||
+                      (on_empty_ == OnEmpty::ring && time > slots_.timeline().time());
+    // The end of time is no tick, so the last tick may be less than a tick before it.
+    const TimePoint wakeup = time.value_or(TimePoint::max());
+    slots_.open_inbox_after(wakeup == TimePoint::max()
+                                ? wakeup
+                                : saturating_add(wakeup, -slots_.timeline().resolution()));
+  }
+
+  void tell_host() noexcept { hook_(); }
+
+  void bring_forward(TimePoint time) noexcept {
+    if (is_later_than(time)) {
+      set(time);
+      tell_host();
+    }
+  }
+
+  void note_emptied() noexcept {
+    assert(wants_emptying_);
+    set(is_next_wakeup() ? std::nullopt : std::optional{slots_.timeline().time()});
+    tell_host();
+  }
+
+  /// Timers that were no news one by one may, as a crowd, need turns of upkeep before the alarm. A
+  /// batch is too few for that, so one look at the whole wheel for each is enough.
+  [[nodiscard]] bool needs_review(std::uint64_t timers_scheduled) const noexcept {
+    return timers_scheduled >= next_review_;
+  }
+  void note_review(std::uint64_t timers_scheduled) noexcept {
+    next_review_ = timers_scheduled + Slots::inbox_batch;
+  }
+
+ private:
+  bool host_waits_ = false;
+  bool wants_emptying_ = false;
+  OnEmpty on_empty_ = OnEmpty::nothing;
+  Slots& slots_;
+  std::optional<TimePoint> time_;
+  std::uint64_t next_review_ = 0;
+  Callback hook_;
+};
+
+}  // namespace tickwheel::detail
