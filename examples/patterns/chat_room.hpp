@@ -43,8 +43,8 @@ class Room {
   static constexpr std::size_t longest_line = 4096;
 
   struct User {
-    explicit User(Connection& connection)
-        : name{"user" + std::to_string(static_cast<std::uint64_t>(connection.id()))},
+    User(Connection& connection, std::uint64_t number)
+        : name{"user" + std::to_string(number)},
           send_timeout{connection.timers(), [&connection] { connection.abort(); }} {}
 
     std::string name;
@@ -53,7 +53,7 @@ class Room {
   };
 
   void join(Connection& user) {
-    user.emplace_state<User>(user);
+    user.emplace_state<User>(user, ++joined_);
     users_.insert(&user);
     tell_others(user, " joined\n");
   }
@@ -95,6 +95,7 @@ class Room {
   }
 
   tickwheel::Delay send_timeout_;
+  std::uint64_t joined_ = 0;
   std::set<Connection*> users_;
   tickwheel::TcpServer server_;  // Last, because its destructor calls on_close.
 };

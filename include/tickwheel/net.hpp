@@ -3,6 +3,8 @@
 // A TCP server whose connections time out on a wheel. Linux only; link tickwheel::tickwheel.
 
 #include <tickwheel/loop.hpp>
+#include <tickwheel/net/close_reason.hpp>
 #include <tickwheel/net/connection.hpp>
 #include <tickwheel/net/endpoint.hpp>
+#include <tickwheel/net/server_stats.hpp>
 #include <tickwheel/net/tcp_server.hpp>

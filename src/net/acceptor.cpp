@@ -1,10 +1,14 @@
 #include "net/acceptor.hpp"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <chrono>
 #include <utility>
+
+#include "net/descriptors.hpp"
 
 namespace tickwheel::detail {
 namespace {
@@ -14,6 +18,9 @@ namespace {
 constexpr int accepts_per_turn = 256;
 
 constexpr std::chrono::milliseconds retry_delay{50};
+
+// Left free for the application, with one more for each thread that runs its handlers.
+constexpr std::size_t reserved_descriptors = 16;
 
 // Linux reports a queued connection's own failure through accept(); the next one may be fine.
 bool spoils_one_connection(int error) noexcept {
@@ -36,43 +43,108 @@ bool spoils_one_connection(int error) noexcept {
 
 }  // namespace
 
-Acceptor::Acceptor(EventLoop& loop, FileDescriptor listener, OnAccept on_accept, OnError on_error)
-    : listener_{std::move(listener)},
+Acceptor::Acceptor(std::shared_ptr<ServerContext> context, FileDescriptor listener,
+                   OnAccept on_accept)
+    : context_{std::move(context)},
+      listener_{std::move(listener)},
       on_accept_{std::move(on_accept)},
-      on_error_{std::move(on_error)},
-      watcher_{loop, listener_.get(), Interest::read, [this](Ready) { accept_batch(); }},
-      resume_{loop.timers(), [this] { watcher_.set_interest(Interest::read); }} {}
+      watcher_{context_->home, listener_.get(), Interest::read, [this](Ready) { accept_batch(); }},
+      resume_{context_->home.timers(), [this] { watcher_.set_interest(Interest::read); }} {
+  keep_spare();
+}
 
 void Acceptor::close() noexcept {
   resume_.cancel();
   watcher_.set_interest(Interest::none);
+  spare_.reset();
   listener_.reset();
 }
 
 void Acceptor::accept_batch() {
   const auto keep_alive = shared_from_this();
   for (int attempt = 0; attempt < accepts_per_turn && listener_; ++attempt) {
-    SocketAddress peer{};
-    socklen_t size = sizeof peer;
-    const int fd = ::accept4(listener_.get(), &peer.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (fd >= 0) {
-      on_accept_(FileDescriptor{fd}, peer);
-    } else if (errno == EAGAIN) {
+    Newcomer newcomer;
+    const int error = accept_one(newcomer);
+    if (error == 0) {
+      admit_or_refuse(std::move(newcomer));
+    }
+    keep_spare();
+    if (error == EAGAIN) {
       return;
-    } else if (!spoils_one_connection(errno)) {
-      pause(errno);
+    }
+    if (error != 0 && !spoils_one_connection(error)) {
+      pause(error);
       return;
     }
   }
 }
 
-// Out of descriptors or memory, the listener stays readable, so watching it would spin. The
+// Returns 0 or the error.
+int Acceptor::accept_one(Newcomer& newcomer) noexcept {
+  for (;;) {
+    socklen_t size = sizeof newcomer.peer;
+    const int fd =
+        ::accept4(listener_.get(), &newcomer.peer.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd >= 0) {
+      newcomer.socket.reset(fd);
+      return 0;
+    }
+    if (errno != EMFILE || !spare_) {
+      return errno;
+    }
+    spare_.reset();
+  }
+}
+
+void Acceptor::admit_or_refuse(Newcomer newcomer) {
+  ServerCounters& counters = context_->counters;
+  if (const std::error_code cause = cause_to_refuse(newcomer.socket.get())) {
+    ++counters.refused;
+    reset_on_close(newcomer.socket.get());
+    newcomer.socket.reset();
+    keep_spare();  // before the handler can take its place
+    report(cause);
+  } else {
+    newcomer.seat = counters.take_seat();
+    on_accept_(std::move(newcomer));
+  }
+}
+
+// Asking the kernel what is free, and not counting, covers whatever else the process holds or
+// opens later, other servers' connections included, and follows a change of the limit.
+std::error_code Acceptor::cause_to_refuse(int socket) const noexcept {
+  const ServerOptions& options = context_->options;
+  const std::size_t connections = context_->counters.connections;
+  if (options.max_connections && connections >= *options.max_connections) {
+    return std::make_error_code(std::errc::connection_refused);
+  }
+  const std::size_t limit = descriptor_limit();
+  std::size_t reserve = std::min(reserved_descriptors + options.threads, limit / 4);
+  if (connections == 0) {
+    reserve /= 2;  // so that a crowd at one server does not shut another altogether
+  }
+  return has_free_descriptors(reserve, socket, limit)
+             ? std::error_code{}
+             : std::make_error_code(std::errc::too_many_files_open);
+}
+
+void Acceptor::keep_spare() noexcept {
+  if (!spare_ && listener_) {
+    spare_.reset(::fcntl(listener_.get(), F_DUPFD_CLOEXEC, 0));
+  }
+}
+
+// When not even a refusal is possible, the listener stays readable, so watching it would spin. The
 // newcomers wait in the kernel's queue meanwhile.
 void Acceptor::pause(int error) {
   resume_.start(retry_delay);
   watcher_.set_interest(Interest::none);
-  if (on_error_) {
-    on_error_({error, std::generic_category()});
+  report({error, std::generic_category()});
+}
+
+void Acceptor::report(std::error_code error) const {
+  if (const auto& on_error = context_->handlers.on_accept_error) {
+    on_error(error);
   }
 }
 

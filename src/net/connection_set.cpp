@@ -1,21 +1,17 @@
 #include "net/connection_set.hpp"
 
+#include <exception>
 #include <utility>
 
 #include "net/tcp_connection.hpp"
 
 namespace tickwheel::detail {
 
-void ServerSetup::rethrow_at_home(std::exception_ptr exception) const {
-  home.post([exception = std::move(exception)] { std::rethrow_exception(exception); });
-}
+ConnectionSet::ConnectionSet(EventLoop& loop, std::shared_ptr<ServerContext> context)
+    : loop_{loop}, context_{std::move(context)} {}
 
-ConnectionSet::ConnectionSet(EventLoop& loop, std::shared_ptr<const ServerSetup> setup)
-    : loop_{loop}, setup_{std::move(setup)} {}
-
-void ConnectionSet::adopt(ConnectionId id, FileDescriptor socket, const SocketAddress& peer) {
-  auto connection =
-      std::make_shared<TcpConnection>(shared_from_this(), id, std::move(socket), peer);
+void ConnectionSet::adopt(ConnectionId id, Newcomer newcomer) {
+  auto connection = std::make_shared<TcpConnection>(shared_from_this(), id, std::move(newcomer));
   connections_.emplace(id, connection);
   connection->visit(handlers().on_open);
 }
@@ -39,7 +35,7 @@ void ConnectionSet::drop_all() noexcept {
     try {
       connections_.begin()->second->drop();
     } catch (...) {
-      setup_->rethrow_at_home(std::current_exception());
+      context_->rethrow_at_home(std::current_exception());
     }
   }
 }

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstddef>
-#include <exception>
 #include <functional>
 #include <memory>
 #include <span>
@@ -10,19 +9,10 @@
 
 #include <tickwheel/net/tcp_server.hpp>
 
-#include "net/socket.hpp"
+#include "net/newcomer.hpp"
+#include "net/server_context.hpp"
 
 namespace tickwheel::detail {
-
-/// What all the loops of one server share. It never changes.
-struct ServerSetup {
-  EventLoop& home;  // the loop that accepts
-  ServerOptions options;
-  ServerHandlers handlers;
-
-  /// Makes an exception that has no caller to go to leave through `home.run()`. Any thread.
-  void rethrow_at_home(std::exception_ptr exception) const;
-};
 
 /// The connections that one loop serves; for that loop's thread only.
 ///
@@ -30,9 +20,9 @@ struct ServerSetup {
 /// pull itself or its input from under its feet. `drop_all` breaks the cycle.
 class ConnectionSet : public std::enable_shared_from_this<ConnectionSet> {
  public:
-  ConnectionSet(EventLoop& loop, std::shared_ptr<const ServerSetup> setup);
+  ConnectionSet(EventLoop& loop, std::shared_ptr<ServerContext> context);
 
-  void adopt(ConnectionId id, FileDescriptor socket, const SocketAddress& peer);
+  void adopt(ConnectionId id, Newcomer newcomer);
 
   /// Runs `task` if that connection is open.
   void visit(ConnectionId id, const std::function<void(Connection&)>& task);
@@ -47,8 +37,9 @@ class ConnectionSet : public std::enable_shared_from_this<ConnectionSet> {
   void forget(ConnectionId id);
 
   [[nodiscard]] EventLoop& loop() const noexcept { return loop_; }
-  [[nodiscard]] const ServerOptions& options() const noexcept { return setup_->options; }
-  [[nodiscard]] const ServerHandlers& handlers() const noexcept { return setup_->handlers; }
+  [[nodiscard]] ServerContext& context() const noexcept { return *context_; }
+  [[nodiscard]] const ServerOptions& options() const noexcept { return context_->options; }
+  [[nodiscard]] const ServerHandlers& handlers() const noexcept { return context_->handlers; }
 
   /// Input is handed on as it is read, so one buffer serves all.
   [[nodiscard]] std::span<char> read_space() noexcept { return read_space_; }
@@ -60,7 +51,7 @@ class ConnectionSet : public std::enable_shared_from_this<ConnectionSet> {
   void report_if_empty() const;
 
   EventLoop& loop_;
-  std::shared_ptr<const ServerSetup> setup_;
+  std::shared_ptr<ServerContext> context_;
   std::unordered_map<ConnectionId, std::shared_ptr<TcpConnection>> connections_;
   std::function<void()> on_empty_;
   std::array<char, read_size> read_space_{};

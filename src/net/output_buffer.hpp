@@ -1,39 +1,50 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
+#include <span>
 #include <string_view>
-#include <vector>
 
 namespace tickwheel::detail {
 
-/// A byte queue that holds no memory while it is empty, as it is on most connections.
+/// A byte queue in blocks, so that its memory follows its content and growing copies nothing. It
+/// holds no memory while it is empty, as it is on most connections.
 class OutputBuffer {
  public:
-  [[nodiscard]] bool empty() const noexcept { return bytes_.empty(); }
-  [[nodiscard]] std::size_t size() const noexcept { return bytes_.size() - consumed_; }
-  [[nodiscard]] std::string_view view() const noexcept {
-    return {bytes_.data() + consumed_, size()};
-  }
+  /// Keeps its `memory()` added to `total`.
+  explicit OutputBuffer(std::atomic<std::size_t>& total) noexcept : total_{total} {}
+  OutputBuffer(const OutputBuffer&) = delete;
+  OutputBuffer& operator=(const OutputBuffer&) = delete;
+  ~OutputBuffer() { clear(); }
 
-  void append(std::string_view more) {
-    // Moving no more bytes than were consumed keeps the cost per byte constant.
-    if (consumed_ >= size()) {
-      bytes_.erase(bytes_.begin(), bytes_.begin() + static_cast<std::ptrdiff_t>(consumed_));
-      consumed_ = 0;
-    }
-    bytes_.insert(bytes_.end(), more.begin(), more.end());
-  }
+  [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
-  void consume(std::size_t count) noexcept {
-    consumed_ += count;
-    if (size() == 0) {
-      *this = {};
-    }
-  }
+  /// The bytes that it has allocated.
+  [[nodiscard]] std::size_t memory() const noexcept { return memory_; }
+
+  /// Fills `pieces` with the oldest bytes, and returns the part that it filled.
+  [[nodiscard]] std::span<const std::string_view> peek(
+      std::span<std::string_view> pieces) const noexcept;
+
+  /// If it throws `std::bad_alloc`, a prefix may have been appended.
+  void append(std::string_view bytes);
+
+  void consume(std::size_t count) noexcept;
+  void clear() noexcept { consume(size_); }
 
  private:
-  std::vector<char> bytes_;
-  std::size_t consumed_ = 0;  // below bytes_.size(), unless both are 0
+  struct Block;
+
+  void add_block(std::size_t capacity);
+  void drop_first_block() noexcept;
+
+  Block* first_ = nullptr;  // owns the chain, in which no block is empty
+  Block* last_ = nullptr;
+  std::size_t consumed_ = 0;  // of the first block
+  std::size_t size_ = 0;
+  std::size_t memory_ = 0;
+  std::atomic<std::size_t>& total_;
 };
 
 }  // namespace tickwheel::detail

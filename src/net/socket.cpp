@@ -2,13 +2,15 @@
 
 #include <arpa/inet.h>
 #include <linux/sockios.h>
-#include <netinet/tcp.h>
+#include <linux/tcp.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <cerrno>
 #include <limits>
 #include <stdexcept>
@@ -109,6 +111,18 @@ Transfer write_some(int socket, std::string_view bytes) noexcept {
   return outcome(::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL));
 }
 
+Transfer write_some(int socket, std::span<const std::string_view> pieces) noexcept {
+  assert(pieces.size() <= max_write_pieces);
+  std::array<iovec, max_write_pieces> vectors{};
+  std::ranges::transform(pieces, vectors.begin(), [](std::string_view piece) {
+    return iovec{const_cast<char*>(piece.data()), piece.size()};
+  });
+  msghdr message{};
+  message.msg_iov = vectors.data();
+  message.msg_iovlen = pieces.size();
+  return outcome(::sendmsg(socket, &message, MSG_NOSIGNAL));
+}
+
 bool is_writable(int socket) noexcept {
   pollfd query{.fd = socket, .events = POLLOUT, .revents = 0};
   return ::poll(&query, 1, 0) == 1;
@@ -142,9 +156,12 @@ std::optional<Delivery> delivery(int socket) noexcept {
       ::getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) != 0) {
     return std::nullopt;
   }
-  return Delivery{
-      static_cast<std::size_t>(queued),
-      std::chrono::milliseconds{std::max(info.tcpi_last_data_sent, info.tcpi_last_ack_recv)}};
+  return Delivery{.unacknowledged = static_cast<std::size_t>(queued),
+                  .stalled_for = std::chrono::milliseconds{std::max(info.tcpi_last_data_sent,
+                                                                    info.tcpi_last_ack_recv)},
+                  .window_end = info.tcpi_bytes_acked + info.tcpi_snd_wnd,
+                  .in_flight = info.tcpi_unacked != 0,
+                  .segment = info.tcpi_snd_mss};
 }
 
 }  // namespace detail

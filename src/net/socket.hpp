@@ -44,6 +44,12 @@ Transfer read_some(int socket, std::span<char> space) noexcept;
 /// Never raises SIGPIPE.
 Transfer write_some(int socket, std::string_view bytes) noexcept;
 
+/// The most pieces that one write takes.
+inline constexpr std::size_t max_write_pieces = 64;
+
+/// As above, for the pieces joined.
+Transfer write_some(int socket, std::span<const std::string_view> pieces) noexcept;
+
 /// Whether epoll would report it writable, which takes more room than a write does.
 bool is_writable(int socket) noexcept;
 
@@ -71,6 +77,12 @@ struct Delivery {
   /// For how long it has not both sent data and had an acknowledgement. Either alone proves
   /// nothing: it resends to a dead peer, and a peer that never reads answers window probes.
   Duration stalled_for{};
+  /// How far into the stream the peer's window reaches. Reading moves it; mere receiving hardly.
+  std::uint64_t window_end = 0;
+  /// Whether anything has been sent and is not acknowledged yet.
+  bool in_flight = false;
+  /// The most bytes that one segment carries.
+  std::size_t segment = 0;
 };
 
 std::optional<Delivery> delivery(int socket) noexcept;

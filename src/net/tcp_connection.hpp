@@ -10,6 +10,7 @@
 #include <tickwheel/patterns/heartbeat.hpp>
 
 #include "net/connection_set.hpp"
+#include "net/output_budget.hpp"
 #include "net/output_buffer.hpp"
 #include "net/socket.hpp"
 
@@ -24,14 +25,14 @@ namespace tickwheel::detail {
 ///     reported   on_close has been called      unscheduled
 ///
 /// A closing connection keeps reading because closing a socket with unread input sends RST, which
-/// destroys the output still on its way. A heartbeat runs only while the peer can answer: in the
-/// open phase, until the input ends.
+/// destroys the output still on its way. The heartbeat and the request timeout run only while the
+/// peer can be heard: in the open phase, until the input ends.
 class TcpConnection final : public Connection, public std::enable_shared_from_this<TcpConnection> {
  public:
-  TcpConnection(std::shared_ptr<ConnectionSet> set, ConnectionId id, FileDescriptor socket,
-                const SocketAddress& peer);
+  TcpConnection(std::shared_ptr<ConnectionSet> set, ConnectionId id, Newcomer newcomer);
 
   SendResult send(std::string_view bytes) override;
+  void request_received() noexcept override;
   void close() override { begin_close(CloseReason::closed); }
   void abort() override { reset(CloseReason::aborted); }
   [[nodiscard]] bool is_open() const noexcept override { return phase_ == Phase::open; }
@@ -63,21 +64,42 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
     bool heard = false;          // a sign of life since `on_pings_missed` began to look for one
   };
 
+  /// Apart for the same reason.
+  struct Request {
+    enum class State : std::uint8_t {
+      none,   // there has been no input since `request_received`
+      begun,  // the timer is to start once `on_data` has returned and congestion is over
+      timed,  // the timer is scheduled, or running
+    };
+
+    explicit Request(TcpConnection& owner);
+
+    Timer timer;
+    State state = State::none;
+  };
+
   template <class Step>
   void handle(Step step);
   void on_ready(Ready ready);
   void on_timer();
 
-  void read();
+  std::size_t read();
   void on_end_of_input();
+  void stop_expecting_input() noexcept;
+
+  void buffer(std::string_view bytes);
   void flush();
-  std::size_t write(std::string_view bytes);
+  std::size_t note_written(const Transfer& sent);
   void finish_output();
   void update_interest();
 
   [[nodiscard]] std::optional<Delay> timeout() const noexcept;
   void note_traffic();
   void extend_if_kernel_progressed();
+
+  void time_request();
+  void suspend_request() noexcept;
+  void on_request_overdue();
 
   void on_ping();
   void on_pings_missed();
@@ -96,19 +118,40 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
 
   std::shared_ptr<ConnectionSet> set_;
   Timer timer_;
-  TimePoint last_traffic_{};
+  TimePoint deadline_{};  // the timer's, which it does not tell once it is running
   Phase phase_ = Phase::open;
   bool input_ended_ = false;
   bool congested_ = false;                    // only while open, and with output buffered
   CloseReason reason_ = CloseReason::closed;  // set on leaving `open`
   FileDescriptor socket_;
+  Seat seat_;
   Watcher watcher_;
   OutputBuffer output_;
+  std::uint64_t sent_while_congested_ = 0;  // since it last became so
+  std::unique_ptr<OutputBudget::Claim>
+      claim_;                       // from when that passes the allowance until it drains
   std::uint64_t written_ = 0;       // bytes ever given to the kernel
   std::uint64_t acknowledged_ = 0;  // of those, what the peer had when the timer last ran
   ConnectionId id_;
   SocketAddress peer_;
-  std::unique_ptr<Pulse> pulse_;  // null without a heartbeat, and once it has stopped
+  std::unique_ptr<Pulse> pulse_;      // null without a heartbeat, and once it has stopped
+  std::unique_ptr<Request> request_;  // likewise for the request timeout
 };
+
+// Every entry from the loop goes through here. The handlers that `step` calls may end this
+// connection, destroy the server, or throw.
+template <class Step>
+void TcpConnection::handle(Step step) {
+  const auto keep_alive = shared_from_this();
+  try {
+    step();
+  } catch (...) {
+    reset(CloseReason::exception);  // its input may be half consumed, so it cannot go on
+    throw;
+  }
+  if (phase_ == Phase::ended) {
+    report();
+  }
+}
 
 }  // namespace tickwheel::detail

@@ -1,5 +1,6 @@
 #include <tickwheel/net/tcp_server.hpp>
 
+#include <atomic>
 #include <stdexcept>
 #include <utility>
 #include <vector>
@@ -13,6 +14,16 @@ namespace {
 
 constexpr std::size_t max_threads = 1024;
 
+// An id is a serial number that all servers draw from, and below that the index of its thread.
+ConnectionId issue_connection_id(std::size_t thread) noexcept {
+  static std::atomic<std::uint64_t> next_serial{1};
+  return ConnectionId{next_serial++ * max_threads + thread};
+}
+
+std::size_t thread_of(ConnectionId id) noexcept {
+  return static_cast<std::size_t>(static_cast<std::uint64_t>(id) % max_threads);
+}
+
 void require(bool holds, const std::string& rule) {
   if (!holds) {
     throw std::invalid_argument("tickwheel: " + rule);
@@ -23,6 +34,10 @@ void validate(const ServerOptions& options) {
   require(!options.idle_timeout || options.idle_timeout->duration() > Duration::zero(),
           "idle_timeout must be positive, or std::nullopt for none");
   require(options.close_timeout.duration() > Duration::zero(), "close_timeout must be positive");
+  require(!options.request_timeout || options.request_timeout->duration() > Duration::zero(),
+          "request_timeout must be positive, or std::nullopt for none");
+  require(options.max_connections != 0U, "max_connections must be positive");
+  require(options.max_total_buffered != 0U, "max_total_buffered must be positive");
   require(options.high_water_mark > 0, "high_water_mark must be positive");
   require(options.high_water_mark <= options.max_buffered,
           "high_water_mark (" + std::to_string(options.high_water_mark) +
@@ -46,25 +61,22 @@ namespace detail {
 /// run after it is gone, and so holds it weakly.
 class Server : public std::enable_shared_from_this<Server> {
  public:
-  explicit Server(ServerSetup setup)
-      : setup_{std::make_shared<const ServerSetup>(std::move(setup))},
-        awaiting_workers_{setup_->home.timers(), [] {}} {}
+  explicit Server(std::shared_ptr<ServerContext> context)
+      : context_{std::move(context)}, awaiting_workers_{context_->home.timers(), [] {}} {}
 
   void start() {
-    const ServerOptions& options = setup_->options;
+    const ServerOptions& options = context_->options;
     FileDescriptor listener = listen_on({options.host, options.port});
     endpoint_ = local_endpoint(listener.get());
     if (options.threads == 0) {
-      local_ = std::make_shared<ConnectionSet>(setup_->home, setup_);
+      local_ = std::make_shared<ConnectionSet>(context_->home, context_);
     }
     for (; running_workers_ < options.threads; ++running_workers_) {
       workers_.push_back(std::make_unique<Worker>(
-          setup_, [this] { at_home([](Server& server) { server.on_worker_exit(); }); }));
+          context_, [this] { at_home([](Server& server) { server.on_worker_exit(); }); }));
     }
     acceptor_ = std::make_shared<Acceptor>(
-        setup_->home, std::move(listener),
-        [this](FileDescriptor socket, const SocketAddress& peer) { deal(std::move(socket), peer); },
-        setup_->handlers.on_accept_error);
+        context_, std::move(listener), [this](Newcomer newcomer) { deal(std::move(newcomer)); });
   }
 
   void stop() {
@@ -93,11 +105,12 @@ class Server : public std::enable_shared_from_this<Server> {
   }
 
   [[nodiscard]] const Endpoint& endpoint() const noexcept { return endpoint_; }
+  [[nodiscard]] ServerStats stats() const noexcept { return context_->counters.read(); }
 
  private:
   template <class Task>
   void at_home(Task task) {
-    setup_->home.post([weak = weak_from_this(), task = std::move(task)] {
+    context_->home.post([weak = weak_from_this(), task = std::move(task)] {
       if (const auto server = weak.lock()) {
         task(*server);
       }
@@ -105,18 +118,20 @@ class Server : public std::enable_shared_from_this<Server> {
   }
 
   Worker& worker_of(ConnectionId id) {
-    return *workers_[static_cast<std::uint64_t>(id) % workers_.size()];
+    // Another server's id may name a thread that this one lacks. No worker knows such an id.
+    return *workers_[thread_of(id) % workers_.size()];
   }
 
-  void deal(FileDescriptor socket, const SocketAddress& peer) {
-    const ConnectionId id{++accepted_};
+  void deal(Newcomer newcomer) {
+    const ConnectionId id = issue_connection_id(next_worker_);
     if (local_) {
-      local_->adopt(id, std::move(socket), peer);
-    } else {
-      worker_of(id).post([id, socket = std::move(socket), peer](ConnectionSet& set) mutable {
-        set.adopt(id, std::move(socket), peer);
-      });
+      local_->adopt(id, std::move(newcomer));
+      return;
     }
+    next_worker_ = (next_worker_ + 1) % workers_.size();
+    worker_of(id).post([id, newcomer = std::move(newcomer)](ConnectionSet& set) mutable {
+      set.adopt(id, std::move(newcomer));
+    });
   }
 
   void close_gracefully() {
@@ -141,7 +156,7 @@ class Server : public std::enable_shared_from_this<Server> {
   }
 
   // These four do not change after start(), so any thread may read them.
-  std::shared_ptr<const ServerSetup> setup_;
+  std::shared_ptr<ServerContext> context_;
   Endpoint endpoint_;
   std::shared_ptr<ConnectionSet> local_;  // null exactly if there are workers
   std::vector<std::unique_ptr<Worker>> workers_;
@@ -149,7 +164,7 @@ class Server : public std::enable_shared_from_this<Server> {
   std::shared_ptr<Acceptor> acceptor_;
   Timer awaiting_workers_;  // never due; it keeps the home loop running while they close
   std::size_t running_workers_ = 0;
-  std::uint64_t accepted_ = 0;
+  std::size_t next_worker_ = 0;
   bool accepting_ = true;
 };
 
@@ -162,13 +177,15 @@ TcpServer::TcpServer(EventLoop& loop, ServerOptions options, ServerHandlers hand
                                                                 : options.thread_loop.resolution);
   }
   server_ = std::make_shared<detail::Server>(
-      detail::ServerSetup{loop, std::move(options), std::move(handlers)});
+      std::make_shared<detail::ServerContext>(loop, std::move(options), std::move(handlers)));
   server_->start();
 }
 
 TcpServer::~TcpServer() { server_->close_now(); }
 
 const Endpoint& TcpServer::endpoint() const noexcept { return server_->endpoint(); }
+
+ServerStats TcpServer::stats() const noexcept { return server_->stats(); }
 
 void TcpServer::stop() { server_->stop(); }
 

@@ -4,10 +4,10 @@
 
 namespace tickwheel::detail {
 
-Worker::Worker(std::shared_ptr<const ServerSetup> setup, std::function<void()> on_exit)
-    : setup_{std::move(setup)},
-      loop_{setup_->options.thread_loop},
-      connections_{std::make_shared<ConnectionSet>(loop_, setup_)},
+Worker::Worker(std::shared_ptr<ServerContext> context, std::function<void()> on_exit)
+    : context_{std::move(context)},
+      loop_{context_->options.thread_loop},
+      connections_{std::make_shared<ConnectionSet>(loop_, context_)},
       thread_{[this, on_exit = std::move(on_exit)] {
         serve();
         on_exit();
@@ -36,7 +36,7 @@ void Worker::serve() {
       keep_running.start(Duration::max());
       loop_.run();
     } catch (...) {
-      setup_->rethrow_at_home(std::current_exception());
+      context_->rethrow_at_home(std::current_exception());
     }
   }
   connections_->drop_all();

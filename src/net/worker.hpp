@@ -13,7 +13,7 @@ namespace tickwheel::detail {
 class Worker {
  public:
   /// `on_exit` is the last thing that the thread does.
-  Worker(std::shared_ptr<const ServerSetup> setup, std::function<void()> on_exit);
+  Worker(std::shared_ptr<ServerContext> context, std::function<void()> on_exit);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker() { join(); }
@@ -36,7 +36,7 @@ class Worker {
   void serve();
   void finish();
 
-  std::shared_ptr<const ServerSetup> setup_;
+  std::shared_ptr<ServerContext> context_;
   EventLoop loop_;
   std::shared_ptr<ConnectionSet> connections_;
   std::atomic<bool> finished_ = false;

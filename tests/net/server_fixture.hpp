@@ -37,6 +37,16 @@ inline std::string pattern(std::size_t size) {
 /// More than the kernel takes on behalf of a client that does not read.
 inline constexpr std::size_t beyond_kernel_buffers = std::size_t{8} << 20;
 
+/// Sends in pieces, heedless of congestion, until `size` bytes are buffered or it is closed.
+inline void send_until_buffered(Connection& connection, std::size_t size) {
+  const std::string piece(50'000, 'x');
+  while (connection.buffered() < size && connection.send(piece) != SendResult::closed) {
+  }
+}
+
+/// Long enough for the kernel's coarse dates to tell what came before from what follows.
+inline constexpr Duration stall = 50ms;
+
 /// Runs the loop until `done()`, which it asks every millisecond.
 inline void run_until(EventLoop& loop, const std::function<bool()>& done) {
   const TimePoint give_up = steady_time() + 40s;

@@ -1,6 +1,4 @@
-// Listening, accepting, and what handlers may do to connections and to the server.
-
-#include <sys/resource.h>
+// Listening, and what handlers may do to connections and to the server.
 
 #include <list>
 
@@ -63,6 +61,9 @@ TEST_F(Listening, NamesAnOptionThatMakesNoSense) {
   expect_invalid({.close_timeout = 0s}, "close_timeout");
   expect_invalid({.high_water_mark = 0}, "high_water_mark");
   expect_invalid({.high_water_mark = 11, .max_buffered = 10}, "max_buffered (10)");
+  expect_invalid({.request_timeout = 0s}, "request_timeout");
+  expect_invalid({.max_connections = 0}, "max_connections");
+  expect_invalid({.max_total_buffered = 0}, "max_total_buffered");
   expect_invalid({.threads = 1025}, "threads");
   expect_invalid({.threads = 1, .thread_loop = {.resolution = 0s}}, "resolution");
 }
@@ -76,64 +77,6 @@ TEST_F(Listening, CanRestartOnThePortAtOnce) {
   start({.port = port});
   Client after{port};
   expect_echo(after);
-}
-
-// While it lives, the process can open no descriptor.
-class NoDescriptorsLeft {
- public:
-  NoDescriptorsLeft() {
-    ::getrlimit(RLIMIT_NOFILE, &before_);
-    const rlimit none{0, before_.rlim_max};
-    ::setrlimit(RLIMIT_NOFILE, &none);
-  }
-  ~NoDescriptorsLeft() { ::setrlimit(RLIMIT_NOFILE, &before_); }
-
- private:
-  rlimit before_{};
-};
-
-using Accepting = ServerTest;
-
-TEST_F(Accepting, OutOfDescriptorsItWaitsServesTheOthersAndRecovers) {
-  std::vector<std::error_code> errors;
-  start({}, {.on_data = echo, .on_accept_error = [&](auto error) { errors.push_back(error); }});
-  Client established{server->port()};
-  expect_echo(established);
-  Client newcomer{server->port()};
-  newcomer.send("waiting");
-  {
-    const NoDescriptorsLeft shortage;
-    const TimePoint began = steady_time();
-    run_until([&] { return errors.size() >= 4; });
-    EXPECT_GE(steady_time() - began, 3 * 50ms) << "it must pause between attempts";
-    expect_echo(established);
-  }
-  EXPECT_EQ(errors.at(0), std::errc::too_many_files_open);
-  EXPECT_EQ(open.size(), 1U);
-  run_until([&] { return newcomer.received() == "waiting"; });
-}
-
-TEST_F(Accepting, AQueueOfNewcomersDoesNotHoldUpAnEstablishedConnection) {
-  std::size_t open_when_served = 0;
-  start({}, {.on_data = [&](Connection&, std::string_view) { open_when_served = open.size(); }});
-  const Client established{server->port()};
-  run_until_open();
-  std::list<Client> newcomers;
-  for (int count = 0; count < 300; ++count) {
-    newcomers.emplace_back(server->port());
-  }
-  established.send("me too");
-  run_until([&] { return open.size() == 301 && open_when_served > 0; });
-  EXPECT_LT(open_when_served, 301U);
-}
-
-TEST_F(Accepting, SurvivesAClientThatResetWhileQueued) {
-  start({});
-  Client{server->port()}.reset();
-  Client client{server->port()};
-  expect_echo(client);
-  run_until([&] { return open.size() == 1; });
-  EXPECT_EQ(reasons, Reasons{CloseReason::reset});
 }
 
 using Handlers = ServerTest;
@@ -204,6 +147,20 @@ TEST_F(Handlers, PostReachesAnOpenConnectionAndNoOther) {
   run_until([&] { return !client.received().empty(); });
   EXPECT_EQ(client.received(), "yours");
   EXPECT_THROW(server->post(id, nullptr), std::invalid_argument);
+}
+
+TEST_F(Handlers, AnotherServersIdReachesNoConnection) {
+  start({});
+  const Client elsewhere{server->port()};
+  const ConnectionId foreign = run_until_open().id();
+  server.reset();
+  start({});
+  Client client{server->port()};
+  const ConnectionId own = run_until_open().id();
+  server->post(foreign, [](Connection& connection) { connection.send("foreign"); });
+  server->post(own, [](Connection& connection) { connection.send("own"); });
+  run_until([&] { return !client.received().empty(); });
+  EXPECT_EQ(client.received(), "own");
 }
 
 enum class Hook { on_open, on_data, on_drain, on_end, on_close, post };

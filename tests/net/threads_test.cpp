@@ -1,5 +1,6 @@
 // One loop per thread.
 
+#include <future>
 #include <list>
 #include <map>
 #include <mutex>
@@ -126,6 +127,71 @@ TEST_F(Threads, AChatReachesEveryMemberInEachSendersOrder) {
     EXPECT_EQ(digits_heard, digits);
     EXPECT_EQ(letters_heard, letters);
   }
+}
+
+TEST_F(Threads, AnotherServersIdsReachNoConnection) {
+  const TcpServer issuer{loop, {.threads = 3}, room.keep({})};
+  connect(issuer, 3);
+  const std::set<ConnectionId> foreign = room.members();
+  TcpServer server{loop, {.threads = 2}, room.keep({})};
+  connect(server, 6);
+  for (const ConnectionId id : foreign) {
+    server.post(id, [](Connection& connection) { connection.send("foreign"); });
+  }
+  for (const ConnectionId id : room.members()) {
+    if (!foreign.contains(id)) {
+      server.post(id, [](Connection& connection) { connection.send("own"); });
+    }
+  }
+  for (auto client = std::next(clients.begin(), 3); client != clients.end(); ++client) {
+    EXPECT_EQ(client->wait_for_bytes(3), "own");
+  }
+}
+
+TEST_F(Threads, MaxConnectionsCountsThoseOnTheirWayToAThread) {
+  const TcpServer server{loop, {.threads = 2, .max_connections = 3}, room.keep({})};
+  while (clients.size() < 10) {
+    clients.emplace_back(server.port());
+  }
+  run_until(loop, [&] { return server.stats().accepted + server.stats().refused == 10; });
+  EXPECT_EQ(server.stats().accepted, 3U);
+  clients.clear();
+  run_until(loop, [&] { return server.stats().connections == 0; });
+}
+
+TEST_F(Threads, OutputOnOneThreadEvictsAStalledPeerOfAnother) {
+  constexpr std::size_t backlog = std::size_t{2} << 20;
+  TcpServer server{loop, {.threads = 2, .max_total_buffered = backlog * 3 / 2}, room.keep({})};
+  const auto overfeed = [&](ConnectionId id) {
+    const auto done = std::make_shared<std::promise<void>>();
+    const std::future<void> fed = done->get_future();
+    server.post(id, [done](Connection& connection) {
+      send_until_buffered(connection, backlog);
+      done->set_value();
+    });
+    fed.wait();
+  };
+  connect(server, 2);
+  const std::set<ConnectionId> ids = room.members();  // they rise in the order of arrival
+  overfeed(*ids.begin());
+  std::this_thread::sleep_for(stall);
+  overfeed(*ids.rbegin());
+  run_until(loop, [&] { return !room.reasons().empty(); });
+  EXPECT_EQ(room.reasons(), Reasons{CloseReason::total_overflow});
+  EXPECT_EQ(room.members(), std::set{*ids.rbegin()});
+  EXPECT_LE(server.stats().output_memory, backlog * 3 / 2);
+}
+
+TEST_F(Threads, AllMayPassTheOutputLimitAtOnce) {
+  constexpr std::size_t limit = std::size_t{1} << 20;
+  TcpServer server{loop, {.threads = 3, .max_total_buffered = limit}, room.keep({})};
+  connect(server, 9);
+  for (const ConnectionId id : room.members()) {
+    server.post(id, [](Connection& connection) { send_until_buffered(connection, 2 * limit); });
+  }
+  run_until(loop, [&] { return room.members().empty(); });
+  EXPECT_EQ(server.stats().closed(CloseReason::total_overflow), 9U);
+  EXPECT_EQ(server.stats().output_memory, 0U);
 }
 
 TEST_F(Threads, StopFromAHandlerMakesRunReturnAfterTheLastOnClose) {

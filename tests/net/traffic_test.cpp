@@ -1,5 +1,6 @@
 // One connection's bytes and time: back-pressure, closing, and the idle timeout.
 
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 
@@ -402,6 +403,47 @@ TEST_F(Idle, ASlowReaderStaysOpenWhenOnlyTheKernelSeesItsProgress) {
   const Client& client = start_download(300'000);
   expect_kept_open_by([&] { sip(client); });
   EXPECT_EQ(buffered_at_first, 0U);
+}
+
+// Reading fast enlarges the peer's buffer, after which its window reopens in large, rare steps.
+TEST_F(Idle, AReaderThatSlowsDownIsClosedOnlyATimeoutAfterItsWindowLastOpened) {
+  const auto refill = [](Connection& connection) { send_until_buffered(connection, 65536); };
+  start({.idle_timeout = limit}, {.on_open = refill, .on_drain = refill});
+  const Client client{server->port()};
+  std::string space(beyond_kernel_buffers, ' ');
+  std::size_t taken = 0;
+  const auto take = [&](std::size_t most) {
+    const ssize_t got = ::recv(client.fd(), space.data(), most, MSG_DONTWAIT);
+    taken += got > 0 ? static_cast<std::size_t>(got) : 0;
+  };
+  const auto arrived = [&] {
+    int unread = 0;
+    ::ioctl(client.fd(), FIONREAD, &unread);
+    return taken + static_cast<std::size_t>(unread);
+  };
+  run_until([&] {
+    take(space.size());
+    return taken > 4 * beyond_kernel_buffers || !reasons.empty();
+  });
+
+  const TimePoint stop_reading = steady_time() + 3 * limit;
+  TimePoint looked;
+  TimePoint before_last_arrival;
+  std::size_t seen = 0;
+  run_until([&] {
+    if (!reasons.empty()) {
+      return true;
+    }
+    const TimePoint now = steady_time();
+    if (const std::size_t total = arrived(); std::exchange(seen, total) < total) {
+      before_last_arrival = looked;
+    }
+    looked = now;
+    take(now < stop_reading ? 6000 : 0);
+    return false;
+  });
+  EXPECT_EQ(reasons, Reasons{CloseReason::idle});
+  EXPECT_GE(closed_at - before_last_arrival, limit - 30ms) << "the kernel's dates are coarse";
 }
 
 TEST_F(Idle, ASlowReaderAlsoPostponesTheCloseTimeout) {

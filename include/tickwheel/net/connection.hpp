@@ -8,30 +8,13 @@
 #include <utility>
 
 #include <tickwheel/core/detail/error.hpp>
+#include <tickwheel/net/close_reason.hpp>
 #include <tickwheel/net/endpoint.hpp>
 
 namespace tickwheel {
 
 class EventLoop;
 class Wheel;
-
-/// Why a connection ended.
-enum class CloseReason {
-  peer_closed,        ///< The peer finished sending, and all output was flushed.
-  closed,             ///< `close()` completed.
-  aborted,            ///< `abort()` was called.
-  idle,               ///< Nothing moved in either direction for `idle_timeout`.
-  close_timeout,      ///< A graceful close made no progress for `close_timeout`.
-  overflow,           ///< Output would have passed `max_buffered`, or there was no memory for it.
-  reset,              ///< The peer reset the connection.
-  network_error,      ///< The socket failed in another way, such as an unreachable peer.
-  exception,          ///< One of its handlers threw.
-  stopped,            ///< The server was stopped or destroyed.
-  heartbeat_timeout,  ///< The peer answered none of `max_misses` pings in a row.
-};
-
-/// The enumerator's name.
-std::string_view to_string(CloseReason reason) noexcept;
 
 /// What became of the bytes given to `Connection::send`.
 enum class SendResult {
@@ -40,8 +23,8 @@ enum class SendResult {
   closed,     ///< Dropped: the connection is no longer open.
 };
 
-/// Names one connection of one server, on any thread, and is never reused. `ConnectionId{}` names
-/// none.
+/// Names one connection, on any thread. It is never reused, by its own server or another.
+/// `ConnectionId{}` names none.
 enum class ConnectionId : std::uint64_t {};
 
 namespace detail {
@@ -61,7 +44,12 @@ class Connection {
 
   /// Writes what the kernel takes now and buffers the rest. If `buffered() + bytes.size()` exceeds
   /// `max_buffered`, it sends nothing and aborts the connection with `CloseReason::overflow`.
+  /// Sending to a congested connection may abort it, or others; see `max_total_buffered`.
   virtual SendResult send(std::string_view bytes) = 0;
+
+  /// Says that a whole request has arrived, which stops `ServerOptions::request_timeout` until the
+  /// next input. Does nothing without that option.
+  virtual void request_received() noexcept = 0;
 
   /// Stops delivering input, flushes the output, sends FIN and waits for the peer's.
   /// Post: `!is_open()`. Does nothing if that was already so.

@@ -14,6 +14,7 @@
 #include <tickwheel/loop/event_loop.hpp>
 #include <tickwheel/net/connection.hpp>
 #include <tickwheel/net/endpoint.hpp>
+#include <tickwheel/net/server_stats.hpp>
 #include <tickwheel/patterns/heartbeat_options.hpp>
 
 namespace tickwheel {
@@ -42,6 +43,16 @@ struct ServerOptions {
   /// Calls `on_ping` for each open connection at an interval, and closes one from which no input
   /// comes for `max_misses` pings in a row. Off by default.
   std::optional<HeartbeatOptions> heartbeat{};
+  /// A connection is closed unless `Connection::request_received` is called within this time of a
+  /// request's first byte. Positive. Off by default, as only the application knows its requests.
+  std::optional<Delay> request_timeout{};
+  /// Newcomers beyond this many connections are reset. Positive. With or without it, so are those
+  /// that would leave the process too few descriptors.
+  std::optional<std::size_t> max_connections{};
+  /// The most memory, over all threads, for the output of connections that were sent more than
+  /// 4 KiB while congested. Past it they are reset, the one whose peer has taken nothing for
+  /// longest first. Positive. The default is 256 MiB, or twice `max_buffered` if that is more.
+  std::optional<std::size_t> max_total_buffered{};
 };
 
 /// What a server calls. Any may be left empty.
@@ -61,8 +72,9 @@ struct ServerHandlers {
   std::function<void(Connection&)> on_end{};
   /// Last, exactly once for each connection that was opened.
   std::function<void(Connection&, CloseReason)> on_close{};
-  /// Accepting failed, typically for lack of descriptors, and will be retried shortly. Runs on the
-  /// server's loop.
+  /// A newcomer was reset, with `std::errc::connection_refused` for `max_connections` and
+  /// `too_many_files_open` for lack of descriptors; or accepting failed and will be retried
+  /// shortly. Runs on the server's loop.
   std::function<void(std::error_code)> on_accept_error{};
   /// With `ServerOptions::heartbeat`, it is time to send the protocol's ping. Leave it empty if
   /// peers are to speak unasked.
@@ -74,7 +86,7 @@ class Server;
 }
 
 /// A non-blocking TCP server. It accepts on the loop it is given, which must outlive it. Its
-/// timeouts are timers on its loops' wheels, so do not `clear()` those.
+/// timeouts are timers on its loops' wheels, which `Wheel::clear` leaves running.
 class TcpServer {
  public:
   /// Listens at once. Call it on the loop's thread, or while the loop is not running.
@@ -96,14 +108,17 @@ class TcpServer {
   /// The port it listens on. Any thread.
   [[nodiscard]] std::uint16_t port() const noexcept { return endpoint().port; }
 
+  /// Its counters. Any thread.
+  [[nodiscard]] ServerStats stats() const noexcept;
+
   /// On the loop's next turn, stops listening and closes every connection gracefully. After the
   /// last `on_close` the server no longer keeps `run()` from returning. Any thread, any number of
   /// times.
   void stop();
 
   /// Queues `task` for the connection's own loop, which runs it like a handler if the connection
-  /// is then open, and drops it otherwise. One thread's tasks for a connection keep their order.
-  /// Any thread. Throws `std::invalid_argument` if `task` is empty.
+  /// is this server's and is then open, and drops it otherwise. One thread's tasks for a connection
+  /// keep their order. Any thread. Throws `std::invalid_argument` if `task` is empty.
   void post(ConnectionId id, std::function<void(Connection&)> task);
 
  private:

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "net/server_counters.hpp"
+#include "net/socket.hpp"
+
+namespace tickwheel::detail {
+
+/// An accepted socket on its way to the loop that will serve it.
+struct Newcomer {
+  FileDescriptor socket;
+  SocketAddress peer{};
+  Seat seat;
+};
+
+}  // namespace tickwheel::detail
