@@ -49,7 +49,7 @@ Acceptor::Acceptor(std::shared_ptr<ServerContext> context, FileDescriptor listen
       listener_{std::move(listener)},
       on_accept_{std::move(on_accept)},
       watcher_{context_->home, listener_.get(), Interest::read, [this](Ready) { accept_batch(); }},
-      resume_{context_->home.timers(), [this] { watcher_.set_interest(Interest::read); }} {
+      resume_{context_->home.timers(), Lasting{[this] { watcher_.set_interest(Interest::read); }}} {
   keep_spare();
 }
 

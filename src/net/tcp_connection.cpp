@@ -9,7 +9,7 @@ namespace tickwheel::detail {
 
 TcpConnection::TcpConnection(std::shared_ptr<ConnectionSet> set, ConnectionId id, Newcomer newcomer)
     : set_{std::move(set)},
-      timer_{set_->loop().timers(), [this] { handle([this] { on_timer(); }); }},
+      timer_{set_->loop().timers(), Lasting{[this] { handle([this] { on_timer(); }); }}},
       socket_{std::move(newcomer.socket)},
       seat_{std::move(newcomer.seat)},
       watcher_{set_->loop(), socket_.get(), Interest::read,

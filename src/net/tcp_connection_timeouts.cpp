@@ -73,7 +73,8 @@ void TcpConnection::extend_if_kernel_progressed() {
 // The request timeout
 
 TcpConnection::Request::Request(TcpConnection& owner)
-    : timer{owner.timers(), [&owner] { owner.handle([&] { owner.on_request_overdue(); }); }} {}
+    : timer{owner.timers(),
+            Lasting{[&owner] { owner.handle([&] { owner.on_request_overdue(); }); }}} {}
 
 void TcpConnection::request_received() noexcept {
   if (request_) {
@@ -116,7 +117,8 @@ void TcpConnection::on_request_overdue() {
 // The heartbeat
 
 TcpConnection::Pulse::Pulse(TcpConnection& owner, const HeartbeatOptions& options)
-    : heartbeat{owner.timers(), options, [&owner] { owner.handle([&] { owner.on_ping(); }); },
+    : heartbeat{lasting, owner.timers(), options,
+                [&owner] { owner.handle([&] { owner.on_ping(); }); },
                 [&owner] { owner.handle([&] { owner.on_pings_missed(); }); }} {
   heartbeat.start();
 }

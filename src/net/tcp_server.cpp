@@ -1,9 +1,12 @@
 #include <tickwheel/net/tcp_server.hpp>
 
 #include <atomic>
+#include <bit>
 #include <stdexcept>
 #include <utility>
 #include <vector>
+
+#include <tickwheel/core/detail/issuer.hpp>
 
 #include "net/acceptor.hpp"
 #include "net/connection_set.hpp"
@@ -15,8 +18,10 @@ namespace {
 constexpr std::size_t max_threads = 1024;
 
 // An id is a serial number that all servers draw from, and below that the index of its thread.
+// The random start sets apart the ids of another process, or of another copy of the library.
 ConnectionId issue_connection_id(std::size_t thread) noexcept {
-  static std::atomic<std::uint64_t> next_serial{1};
+  constexpr auto serial_bits = 64U - static_cast<unsigned>(std::bit_width(max_threads - 1));
+  static std::atomic<std::uint64_t> next_serial{detail::random_first_generation(serial_bits)};
   return ConnectionId{next_serial++ * max_threads + thread};
 }
 
@@ -62,7 +67,7 @@ namespace detail {
 class Server : public std::enable_shared_from_this<Server> {
  public:
   explicit Server(std::shared_ptr<ServerContext> context)
-      : context_{std::move(context)}, awaiting_workers_{context_->home.timers(), [] {}} {}
+      : context_{std::move(context)}, awaiting_workers_{context_->home.timers(), Lasting{[] {}}} {}
 
   void start() {
     const ServerOptions& options = context_->options;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <tickwheel/core/detail/wheel_access.hpp>
+
 namespace tickwheel::detail {
 
 Worker::Worker(std::shared_ptr<ServerContext> context, std::function<void()> on_exit)
@@ -30,7 +32,8 @@ void Worker::finish() {
 }
 
 void Worker::serve() {
-  Timer keep_running{loop_.timers(), [] {}};  // else run() returns while there is no connection
+  // Without it, run() returns while there is no connection.
+  Timer keep_running{loop_.timers(), Lasting{[] {}}};
   while (!finished_) {
     try {
       keep_running.start(Duration::max());
@@ -40,7 +43,8 @@ void Worker::serve() {
     }
   }
   connections_->drop_all();
-  loop_.timers().clear();  // the captures of the application's timers belong to this thread
+  // The captures of the application's timers belong to this thread.
+  WheelAccess::drop_all(loop_.timers());
 }
 
 }  // namespace tickwheel::detail

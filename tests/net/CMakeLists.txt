@@ -1,6 +1,6 @@
 tickwheel_test(net_test
-  SOURCES accepting_test.cpp liveness_test.cpp output_limit_test.cpp request_test.cpp
-    server_test.cpp traffic_test.cpp
+  SOURCES accepting_test.cpp clear_test.cpp liveness_test.cpp output_limit_test.cpp
+    request_test.cpp server_test.cpp traffic_test.cpp
   LIBRARIES tickwheel::tickwheel allocation_probe)
 tickwheel_test(net_threads_test SOURCES threads_test.cpp LIBRARIES tickwheel::tickwheel THREADED)
 

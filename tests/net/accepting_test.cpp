@@ -192,6 +192,19 @@ TEST_F(Accepting, UnableEvenToRefuseItWaitsServesTheOthersAndRecovers) {
   run_until([&] { return newcomer.received() == "waiting"; });
 }
 
+TEST_F(Accepting, APausedListenerResumesThoughTheTimersAreCleared) {
+  std::optional<DescriptorLimit> shortage;
+  start({}, {.on_accept_error = [&](std::error_code error) {
+          errors.push_back(error);
+          shortage.reset();
+          loop.timers().clear();
+        }});
+  queue_crowd(*server, 1);
+  shortage.emplace(0);
+  run_until_open();
+  EXPECT_EQ(errors.size(), 1U);
+}
+
 TEST_F(Accepting, AQueueOfNewcomersDoesNotHoldUpAnEstablishedConnection) {
   std::size_t open_when_served = 0;
   start({}, {.on_data = [&](Connection&, std::string_view) { open_when_served = open.size(); }});

@@ -47,16 +47,16 @@ inline void send_until_buffered(Connection& connection, std::size_t size) {
 /// Long enough for the kernel's coarse dates to tell what came before from what follows.
 inline constexpr Duration stall = 50ms;
 
-/// Runs the loop until `done()`, which it asks every millisecond.
+/// Runs the loop until `done()`, which it asks every millisecond, even after a `clear()`.
 inline void run_until(EventLoop& loop, const std::function<bool()>& done) {
   const TimePoint give_up = steady_time() + 40s;
-  Timer ask{loop.timers(), [&] {
+  Timer ask{loop.timers(), detail::Lasting{[&] {
               if (done()) {
                 loop.stop();
               } else if (steady_time() > give_up) {
                 throw std::runtime_error("what the test waits for did not happen");
               }
-            }};
+            }}};
   ask.start_every(1ms);
   loop.run();
 }

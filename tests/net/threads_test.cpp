@@ -1,5 +1,6 @@
 // One loop per thread.
 
+#include <atomic>
 #include <future>
 #include <list>
 #include <map>
@@ -208,6 +209,22 @@ TEST_F(Threads, StopFromAHandlerMakesRunReturnAfterTheLastOnClose) {
   }};
   loop.run();
   EXPECT_EQ(room.reasons(), Reasons(2, CloseReason::stopped));
+}
+
+TEST_F(Threads, ClearingTheTimersEndsNeitherAThreadNorTheWaitForIt) {
+  std::atomic<std::size_t> left_on_thread = 0;
+  TcpServer server{loop,
+                   {.idle_timeout = std::nullopt, .close_timeout = 30ms, .threads = 1},
+                   room.keep({.on_close = [&](Connection& connection, CloseReason) {
+                     connection.timers().clear();
+                     left_on_thread = connection.timers().size();
+                   }})};
+  connect(server, 1);
+  server.stop();
+  loop.post([&] { loop.timers().clear(); });
+  loop.run();
+  EXPECT_EQ(room.reasons(), Reasons{CloseReason::close_timeout});
+  EXPECT_EQ(left_on_thread, 1U) << "the timer that keeps its loop running";
 }
 
 TEST_F(Threads, AnExceptionLeavesThroughTheServersLoopAndTheThreadGoesOn) {
