@@ -9,6 +9,11 @@ function(tickwheel_library target name)
     POSITION_INDEPENDENT_CODE ON
     VERSION ${PROJECT_VERSION}
     SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  # The headers mark no exports, so a parent project's hidden visibility would leave nothing to link.
+  if(BUILD_SHARED_LIBS AND CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang" AND NOT WIN32)
+    set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET default)
+    target_compile_options(${target} PRIVATE -fvisibility=default)
+  endif()
   # The installed libraries find each other, wherever they are put.
   set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH $<$<PLATFORM_ID:Linux>:$ORIGIN>)
   # A project that includes tickwheel builds only what it links.
