@@ -21,6 +21,7 @@ adapter_example(asio_idle_server "client: echo hello\nserver: dropping an idle.*
   hosts::asio)
 adapter_example(libuv_deadline "^the work finished in time\n$" hosts::libuv)
 adapter_example(libevent_watchdog "beat\n.*no beat for 50 ms\n$" hosts::libevent_core)
-adapter_example(io_uring_loop "^read: ping\nread: ping\nread: ping\nthe pipe is closed\n$"
+adapter_example(io_uring_loop
+  "^read: ping\nread: ping\nread: ping\nthe pipe is closed\nstopped by another thread\n$"
   hosts::liburing)
 adapter_example(game_loop "frame 25: pause\n.*frame 75: resume.*frame 175: the bomb explodes\n")

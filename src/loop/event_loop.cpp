@@ -32,7 +32,8 @@ LoopOptions checked(const LoopOptions& options) {
 
 WheelOptions wheel_options(const LoopOptions& options) {
   return {.resolution = options.resolution,
-          .clock = options.clock == LoopClock::boot ? Clock{boot_time} : Clock{steady_time}};
+          .clock = options.clock == LoopClock::boot ? Clock{boot_time} : Clock{steady_time},
+          .exact_readings = options.exact_readings};
 }
 
 }  // namespace
@@ -40,12 +41,17 @@ WheelOptions wheel_options(const LoopOptions& options) {
 class EventLoop::Impl {
  public:
   Impl(Wheel& wheel, const LoopOptions& options)
-      : wheel_(wheel), options_(checked(options)), alarm_(wheel.clock()), thread_check_(wheel) {
+      : wheel_(wheel),
+        options_(checked(options)),
+        alarm_(options.clock == LoopClock::boot ? CLOCK_BOOTTIME : CLOCK_MONOTONIC),
+        thread_check_(wheel),
+        host_(wheel, {.wake = [this] { wake(); }}) {
     poller_.wake_on(alarm_.fd());
     poller_.wake_on(waker_.fd());
   }
 
   void run() {
+    poller_.refuse_if_inherited();
     if (running_.exchange(true)) {
       throw std::logic_error("tickwheel: the loop is running already");
     }
@@ -88,6 +94,11 @@ class EventLoop::Impl {
     } while (!wheel_.empty() || !posts_.empty());
   }
 
+  // A fork takes along one thread. What the others were doing here is never finished in the child.
+  [[nodiscard]] bool was_forked_while_in_use() const noexcept {
+    return poller_.inherited() && (running_.load() || waker_.has_notifiers());
+  }
+
   detail::Poller& poller() noexcept { return poller_; }
   LoopStats& stats() noexcept { return stats_; }
 
@@ -108,6 +119,7 @@ class EventLoop::Impl {
         break;
       case Step::timers:
         step_ = Step::remote_timers;
+        woken_.store(false);
         run_timers(wheel_);
         break;
       case Step::remote_timers:
@@ -123,6 +135,10 @@ class EventLoop::Impl {
     }
   }
 
+  void wake() noexcept {
+    waker_.notify([this] { woken_.store(true); });
+  }
+
   bool take_stop_request() noexcept {
     return stop_requested_.load() && stop_requested_.exchange(false);
   }
@@ -132,6 +148,7 @@ class EventLoop::Impl {
   }
 
   void poll() {
+    poller_.refuse_if_inherited();  // a callback may have forked
     if (sleep()) {
       ++stats_.wakeups;
     } else {
@@ -143,21 +160,23 @@ class EventLoop::Impl {
   // Returns false at once if there is work, or the wheel is near enough to spin for. Spinning is
   // thus a run of ordinary turns, which serve descriptors, posts and `stop` as ever.
   bool sleep() {
-    if (!posts_.empty() || detail::WheelAccess::has_spare_memory(wheel_)) {
+    if (!posts_.empty()) {
       return false;
     }
     const TimePoint now = alarm_.now();
-    TimePoint until = std::min(wheel_.next_wakeup().value_or(detail::Alarm::never),
-                               remote_.prepare_to_sleep(now));
+    TimePoint until =
+        std::min(host_.alarm().value_or(detail::Alarm::never), remote_.prepare_to_sleep(now));
     if (until != detail::Alarm::never) {
       if (until <= now || until - now <= options_.spin) {
         return false;
       }
       until -= options_.spin;
     }
-    alarm_.ring_again_by(until, now);
+    alarm_.ring_by(until, now);
     return waker_.sleep_unless(
-        [this] { return stop_requested_.load() || !posts_.empty() || remote_.has_called(); },
+        [this] {
+          return stop_requested_.load() || woken_.load() || !posts_.empty() || remote_.has_called();
+        },
         [this] { poller_.wait(); });
   }
 
@@ -203,9 +222,11 @@ class EventLoop::Impl {
   detail::ThreadCheck thread_check_;
   std::atomic<bool> running_{false};
   std::atomic<bool> stop_requested_{false};
+  std::atomic<bool> woken_{false};  // for the wheel, since its last advance
   detail::PostQueue posts_;
   detail::RemoteInlet remote_;
-  detail::Waker waker_;  // last: its destructor waits for the threads that still use the above
+  detail::Waker waker_;  // its destructor waits for the threads that still use the above
+  WheelHost host_;       // calls the waker
 };
 
 EventLoop::EventLoop() : EventLoop(LoopOptions{}) {}
@@ -213,7 +234,14 @@ EventLoop::EventLoop() : EventLoop(LoopOptions{}) {}
 EventLoop::EventLoop(const LoopOptions& options)
     : wheel_(wheel_options(options)), impl_(std::make_unique<Impl>(wheel_, options)) {}
 
-EventLoop::~EventLoop() { impl_->drop_work(); }
+EventLoop::~EventLoop() {
+  if (impl_->was_forked_while_in_use()) {
+    detail::WheelAccess::drop_all(wheel_);
+    static_cast<void>(impl_.release());  // its locks and queues may be in any state
+  } else {
+    impl_->drop_work();
+  }
+}
 
 void EventLoop::run() { impl_->run(); }
 

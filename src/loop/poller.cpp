@@ -4,13 +4,17 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <limits>
+#include <span>
+#include <stdexcept>
 #include <utility>
 
 namespace tickwheel::detail {
 namespace {
 
+constexpr std::uint32_t wake_events = EPOLLIN | EPOLLET;
 constexpr unsigned generation_shift = 32;
 constexpr std::uint64_t no_watcher_key = std::numeric_limits<std::uint64_t>::max();
 
@@ -70,10 +74,16 @@ Poller::~Poller() {
   }
 }
 
+void Poller::refuse_if_inherited() const {
+  if (inherited()) {
+    throw std::logic_error("tickwheel: this loop was made before a fork; the child needs its own");
+  }
+}
+
 void Poller::wake_on(int fd) {
-  grow_to(batch_, watched_ + wake_sources_ + 1);
-  control(EPOLL_CTL_ADD, fd, EPOLLIN | EPOLLET, no_watcher_key);
-  ++wake_sources_;
+  grow_to(batch_, watched_ + wake_sources_.size() + 1);
+  control(EPOLL_CTL_ADD, fd, wake_events, no_watcher_key);
+  wake_sources_.push_back(fd);
 }
 
 void Poller::add(Watcher& watcher, Interest interest) {
@@ -155,6 +165,7 @@ Watcher* Poller::watcher_of(const epoll_event& event) const noexcept {
 }
 
 void Poller::control(int operation, int fd, std::uint32_t events, std::uint64_t key) {
+  refuse_if_inherited();
   epoll_event event{.events = events, .data = {.u64 = key}};
   if (epoll_ctl(epoll_.get(), operation, fd, &event) < 0) {
     throw_errno(explain_refusal(errno));
@@ -168,7 +179,7 @@ void Poller::watch(Watcher& watcher, Interest interest) {
     check_call(fcntl(watcher.fd_, F_GETFD), explain_refusal(EBADF));
     slots_.resize(index + 1);
   }
-  grow_to(batch_, watched_ + wake_sources_ + 1);
+  grow_to(batch_, watched_ + wake_sources_.size() + 1);
 
   Slot& slot = slots_[index];
   control(EPOLL_CTL_ADD, watcher.fd_, events_of(interest),
@@ -180,13 +191,15 @@ void Poller::watch(Watcher& watcher, Interest interest) {
     // The kernel took the number, so the old watcher's descriptor was closed under it. Destroying
     // that watcher must not undo this registration.
     slot.watcher->interest_ = Interest::none;
+    may_have_lost_registration_ = true;
   }
   slot.watcher = &watcher;
 }
 
 void Poller::unwatch(Watcher& watcher) noexcept {
-  // This fails only if the descriptor is closed already.
-  epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, watcher.fd_, nullptr);
+  if (!inherited() && epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, watcher.fd_, nullptr) < 0) {
+    may_have_lost_registration_ = true;
+  }
   slot_of(watcher).watcher = nullptr;
   --watched_;
 }
@@ -200,7 +213,41 @@ bool Poller::collect(int timeout_ms) {
   }
   batch_size_ = count < 0 ? 0 : static_cast<std::size_t>(count);
   dispatched_ = 0;
+  if (may_have_lost_registration_) {
+    shed_lost_registrations();
+  }
   return count >= 0;
+}
+
+// One that is ready would never let the loop sleep, so it is left behind in the old epoll set. If
+// the kernel has no room for a new set, the next poll tries again.
+void Poller::shed_lost_registrations() noexcept {
+  const auto is_lost = [this](const epoll_event& event) {
+    return event.data.u64 != no_watcher_key && watcher_of(event) == nullptr;
+  };
+  if (std::ranges::none_of(std::span{batch_}.first(batch_size_), is_lost)) {
+    return;
+  }
+  FileDescriptor fresh{epoll_create1(EPOLL_CLOEXEC)};
+  bool complete = static_cast<bool>(fresh);
+  const auto add = [&](int fd, std::uint32_t events, std::uint64_t key) {
+    epoll_event event{.events = events, .data = {.u64 = key}};
+    if (complete && epoll_ctl(fresh.get(), EPOLL_CTL_ADD, fd, &event) < 0) {
+      complete = errno != ENOMEM && errno != ENOSPC;  // otherwise it too has been closed
+    }
+  };
+  for (const int fd : wake_sources_) {
+    add(fd, wake_events, no_watcher_key);
+  }
+  for (const Slot& slot : slots_) {
+    if (const Watcher* watcher = slot.watcher) {
+      add(watcher->fd_, events_of(watcher->interest_), key_of(watcher->fd_, slot.generation));
+    }
+  }
+  if (complete) {
+    epoll_ = std::move(fresh);
+    may_have_lost_registration_ = false;
+  }
 }
 
 void Poller::call(Watcher& watcher, Ready ready) {

@@ -3,6 +3,7 @@
 #include <tickwheel/loop/watcher.hpp>
 
 #include <sys/epoll.h>
+#include <unistd.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -26,6 +27,10 @@ class Poller {
 
   /// Tells the remaining watchers that their loop is gone.
   ~Poller();
+
+  /// Whether this is a forked child, which shares the epoll set with its parent.
+  [[nodiscard]] bool inherited() const noexcept { return process_ != getpid(); }
+  void refuse_if_inherited() const;
 
   /// Lets each new edge of `fd` end a `wait`, with no callback.
   void wake_on(int fd);
@@ -59,13 +64,18 @@ class Poller {
   void watch(Watcher& watcher, Interest interest);
   void unwatch(Watcher& watcher) noexcept;
   bool collect(int timeout_ms);
+  void shed_lost_registrations() noexcept;
   void call(Watcher& watcher, Ready ready);
 
   FileDescriptor epoll_;
+  pid_t process_ = getpid();
   Watcher* first_ = nullptr;  // of all watchers, with an interest or not
   std::vector<Slot> slots_;   // by descriptor number
   std::size_t watched_ = 0;   // slots that hold a watcher
-  std::size_t wake_sources_ = 0;
+  std::vector<int> wake_sources_;
+  /// A descriptor was closed while it was watched. If a duplicate is open, the kernel goes on
+  /// reporting it, and there is no number left to take it out by.
+  bool may_have_lost_registration_ = false;
 
   std::vector<epoll_event> batch_;  // has room for every descriptor at once
   std::size_t batch_size_ = 0;

@@ -2,6 +2,8 @@
 
 #include <tickwheel/core/detail/wheel_access.hpp>
 
+#include <unistd.h>
+
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
@@ -26,9 +28,11 @@ class ThreadCheck {
 
  private:
   static void check(const void* self) {
-    const auto runner =
-        static_cast<const ThreadCheck*>(self)->runner_.load(std::memory_order_relaxed);
-    if (runner != std::thread::id{} && runner != std::this_thread::get_id()) {
+    const auto& state = *static_cast<const ThreadCheck*>(self);
+    const auto runner = state.runner_.load(std::memory_order_relaxed);
+    // In a forked child, the runner does not exist.
+    if (runner != std::thread::id{} && runner != std::this_thread::get_id() &&
+        state.process_ == getpid()) {
       std::fputs(
           "tickwheel: a running loop's wheel was used from another thread; use remote() or "
           "post()\n",
@@ -39,6 +43,7 @@ class ThreadCheck {
 
   Wheel& wheel_;
   std::atomic<std::thread::id> runner_;
+  pid_t process_ = getpid();
 };
 
 }  // namespace tickwheel::detail

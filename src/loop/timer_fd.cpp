@@ -1,32 +1,69 @@
 #include <tickwheel/loop/timer_fd.hpp>
 
-#include <tickwheel/core/detail/scope_exit.hpp>
-#include <tickwheel/core/detail/wheel_access.hpp>
+#include <tickwheel/adapters/detail/horizon.hpp>
+
+#include <stdexcept>
 
 #include "alarm.hpp"
+#include "boot_time.hpp"
 
 namespace tickwheel {
+namespace {
 
-TimerFd::TimerFd(Wheel& wheel)
-    : wheel_(wheel), alarm_(std::make_unique<detail::Alarm>(wheel.clock())) {
-  alarm_->ring_by(next_wakeup());
-  wheel_.on_wakeup_change([this] { alarm_->ring_by(next_wakeup()); });
+clockid_t kernel_clock_of(const Wheel& wheel) {
+  if (wheel.clock() == Clock{steady_time}) {
+    return CLOCK_MONOTONIC;
+  }
+  if (detail::reads_boot_time(wheel)) {
+    return CLOCK_BOOTTIME;
+  }
+  throw std::invalid_argument(
+      "tickwheel: a timerfd can follow steady_time or boot_time, not manual time or a custom "
+      "clock");
 }
 
-TimerFd::~TimerFd() { wheel_.on_wakeup_change(nullptr); }
+}  // namespace
 
-int TimerFd::fd() const noexcept { return alarm_->fd(); }
+class TimerFd::Impl {
+ public:
+  explicit Impl(Wheel& wheel)
+      : wheel_(wheel),
+        alarm_(kernel_clock_of(wheel)),
+        host_(wheel, {.wake = [this] { alarm_.ring_now(); },
+                      .on_alarm_change = [this] { follow_alarm(); }}) {
+    follow_alarm();
+  }
 
-std::size_t TimerFd::advance(std::size_t budget) {
-  const detail::ScopeExit set_alarm{[this] {
-    const TimePoint now = alarm_->now();
-    alarm_->ring_again_by(detail::WheelAccess::has_spare_memory(wheel_) ? now : next_wakeup(), now);
-  }};
-  return wheel_.advance(budget);
-}
+  [[nodiscard]] int fd() const noexcept { return alarm_.fd(); }
 
-TimePoint TimerFd::next_wakeup() const noexcept {
-  return wheel_.next_wakeup().value_or(detail::Alarm::never);
-}
+  std::size_t advance(std::size_t budget) {
+    if (alarm_.inherited()) {
+      throw std::logic_error(
+          "tickwheel: this TimerFd was made before a fork; the child needs its own");
+    }
+    alarm_.answer();
+    // A callback may destroy this, so nothing follows.
+    return wheel_.advance_to(horizon_.on_ring(host_.alarm(), alarm_.now()), budget);
+  }
+
+ private:
+  void follow_alarm() noexcept {
+    alarm_.ring_by(host_.alarm().value_or(detail::Alarm::never), alarm_.now());
+  }
+
+  Wheel& wheel_;
+  detail::Alarm alarm_;
+  // One ring more than the kernel's order asks for, since a loop may serve its timers first.
+  detail::Horizon<3> horizon_;
+  WheelHost host_;  // last: it calls into the above, from any thread
+};
+
+TimerFd::TimerFd(Wheel& wheel) : impl_(std::make_unique<Impl>(wheel)) {}
+
+TimerFd::~TimerFd() = default;
+
+int TimerFd::fd() const noexcept { return impl_->fd(); }
+
+std::size_t TimerFd::advance(std::size_t budget) { return impl_->advance(budget); }
 
 }  // namespace tickwheel

@@ -39,6 +39,8 @@ class Waker {
     }
   }
 
+  [[nodiscard]] bool has_notifiers() const noexcept { return notifiers_.load() != 0; }
+
   /// Calls `sleep` unless `has_work`, which reads with sequentially consistent loads, finds some.
   /// Returns whether it did. For the sleeping thread only.
   template <class HasWork, class Sleep>

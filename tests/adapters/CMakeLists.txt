@@ -11,8 +11,8 @@ target_link_libraries(asio_tests PRIVATE tickwheel::core hosts::asio GTest::gtes
 # Asio 1.22 does not see that a recent clang has coroutines.
 target_compile_definitions(asio_tests PRIVATE ASIO_HAS_CO_AWAIT ASIO_HAS_STD_COROUTINE)
 
-tickwheel_test(adapters_test SOURCES hosts_test.cpp THREADED
-  LIBRARIES asio_tests hosts::libuv hosts::libevent_core)
+tickwheel_test(adapters_test SOURCES adapters_test.cpp hosts_test.cpp THREADED
+  LIBRARIES tickwheel::tickwheel asio_tests hosts::libuv hosts::libevent_core)
 
 # The two share one implementation, so sanitizing and linting one is enough.
 if(TARGET hosts::boost_asio AND NOT TICKWHEEL_SANITIZE)

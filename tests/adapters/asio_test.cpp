@@ -88,13 +88,25 @@ class AsioHost final : public Host {
     return !io_.stopped();
   }
 
-  void when_readable(int fd, std::function<void()> handler) override {
-    watchers_.emplace_back(io_, dup(fd));
-    watchers_.back().async_wait(net::posix::descriptor_base::wait_read,
-                                [call = std::move(handler)](ErrorCode) { call(); });
+  void while_readable(int fd, std::function<bool()> handler) override {
+    wait_on(watchers_.emplace_back(io_, dup(fd)), std::move(handler));
+  }
+
+  bool adopt_after_fork() override {
+    io_.notify_fork(net::io_context::fork_child);
+    return true;
   }
 
  private:
+  static void wait_on(net::posix::stream_descriptor& watcher, std::function<bool()> handler) {
+    watcher.async_wait(net::posix::descriptor_base::wait_read,
+                       [&watcher, call = std::move(handler)](ErrorCode) {
+                         if (call()) {
+                           wait_on(watcher, call);
+                         }
+                       });
+  }
+
   net::io_context& restarted() {
     io_.restart();
     return io_;
@@ -105,13 +117,16 @@ class AsioHost final : public Host {
   std::optional<Adapter> adapter_;
 };
 
+INSTANTIATE_FOR(FLAVOUR, AnyAdapter, testing::Values(make_host<AsioHost>));
 INSTANTIATE_FOR(FLAVOUR, AnyHost, testing::Values(make_host<AsioHost>));
+INSTANTIATE_FOR(FLAVOUR, ExactHost, testing::Values(make_host<AsioHost>));
 
 /// What a handler saw.
 struct Outcome {
   std::optional<ErrorCode> error;
   std::size_t bytes = 0;
   int calls = 0;
+  std::thread::id thread;
   int blocks_held = 0;
   int blocks_held_in_call = 0;
   net::cancellation_signal signal;
@@ -155,6 +170,7 @@ struct Record {
     outcome->error = error ? error : success;  // Asio's successes differ in category
     outcome->bytes = bytes;
     outcome->blocks_held_in_call = outcome->blocks_held;
+    outcome->thread = std::this_thread::get_id();
     ++outcome->calls;
   }
 
@@ -491,6 +507,39 @@ ASIO_TEST(AFuturesOperationIsCancelledOnItsStrand) {
   EXPECT_EQ(bytes.get(), 3U);
 }
 
+// Like those of Beast, its initiation has the stream among its arguments, and names no executor.
+template <class Token>
+auto anonymous_read(net::posix::stream_descriptor& stream, net::mutable_buffer into, Token token) {
+  const auto initiation = [into](auto handler, net::posix::stream_descriptor* from) {
+    from->async_read_some(into, std::move(handler));
+  };
+  return net::async_initiate<Token, void(ErrorCode, std::size_t)>(initiation, token, &stream);
+}
+
+ASIO_TEST(AnOperationThatNamesNoExecutorStaysOnItsStreams) {
+  net::io_context own;
+  net::posix::stream_descriptor stream{own, dup(reader.native_handle())};
+  const auto expect_timeout_on_own_context = [&] {
+    io.restart();
+    io.run_for(20ms);
+    EXPECT_EQ(outcome.calls, 0);
+    const std::jthread wheel{[&] {
+      io.restart();
+      io.run();
+    }};
+    own.restart();
+    own.run();
+    EXPECT_EQ(std::exchange(outcome.calls, 0), 1);
+    EXPECT_EQ(outcome.error, timed_out);
+    EXPECT_EQ(outcome.thread, std::this_thread::get_id());
+  };
+  anonymous_read(stream, net::buffer(buffer), adapter->with_timeout(0ms, Record{outcome}));
+  expect_timeout_on_own_context();
+  anonymous_read(stream, net::buffer(buffer),
+                 adapter->with_timeout(1h, adapter->with_timeout(0ms, Record{outcome})));
+  expect_timeout_on_own_context();
+}
+
 // Once its run has returned, the other context may be destroyed.
 ASIO_TEST(AnotherContextHasWorkUntilTheWheelLetsGoOfItsOperation) {
   net::io_context other;
@@ -501,6 +550,22 @@ ASIO_TEST(AnotherContextHasWorkUntilTheWheelLetsGoOfItsOperation) {
   EXPECT_FALSE(other.stopped());
   io.run();
   EXPECT_TRUE(other.stopped());
+}
+
+ASIO_TEST(ALimitOutlastsAClear) {
+  net::post(io, [&] {
+    read_all(2ms);
+    adapter->timers().clear();
+  });
+  EXPECT_EQ(result(), timed_out);
+}
+
+ASIO_TEST(DestroyingTheAdapterDropsALimit) {
+  read_all(1h);
+  io.poll();
+  adapter.reset();
+  send("abcd");
+  EXPECT_EQ(result(), success);
 }
 
 ASIO_TEST(AnOperationOutlivesTheAdapterWithoutItsLimit) {

@@ -1,464 +1,288 @@
+// What every way of driving a wheel promises: stops, slow handlers, short periods and forks.
+
 #include <gtest/gtest.h>
-#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#include <tickwheel/adapters/libevent.hpp>
-#include <tickwheel/adapters/libuv.hpp>
+#include <tickwheel/core/detail/callable.hpp>
+#include <tickwheel/coro.hpp>
 
+#include <algorithm>
+#include <array>
 #include <chrono>
 #include <deque>
 #include <functional>
+#include <latch>
 #include <memory>
-#include <optional>
 #include <stdexcept>
-#include <string>
+#include <stop_token>
+#include <string_view>
 #include <thread>
 #include <vector>
 
+#include "c_hosts.hpp"
+#include "coro/task.hpp"
 #include "host.hpp"
+#include "loop_hosts.hpp"
 
 namespace tickwheel::test {
 namespace {
 
 using namespace std::chrono_literals;
 
-void call_handler(void* handler) { (*static_cast<std::function<void()>*>(handler))(); }
+const auto exact_hosts = testing::Values(make_host<EventLoopHost>, make_host<TimerFdHost<EPOLLIN>>,
+                                         make_host<TimerFdHost<EPOLLIN | EPOLLET>>,
+                                         make_host<LibuvHost>, make_host<LibeventHost<>>);
+INSTANTIATE_TEST_SUITE_P(Linux, ExactHost, exact_hosts);
+INSTANTIATE_TEST_SUITE_P(Linux, AnyHost, exact_hosts);
+INSTANTIATE_TEST_SUITE_P(Portable, AnyHost,
+                         testing::Values(make_host<PortableLibuvHost>,
+                                         make_host<PortableLibeventHost>));
 
-class LibuvHost final : public Host {
- public:
-  explicit LibuvHost(const AdapterOptions& options) {
-    uv_loop_init(&loop_);
-    adapter_.emplace(&loop_, options);
-  }
+// Stops
 
-  ~LibuvHost() override {
-    adapter_.reset();
-    uv_run(&loop_, UV_RUN_DEFAULT);
-    EXPECT_EQ(uv_loop_close(&loop_), 0) << "a handle is still open";
-  }
-
-  Wheel& timers() override { return adapter_->timers(); }
-  void destroy_adapter() override { adapter_.reset(); }
-  void run() override { uv_run(&loop_, UV_RUN_DEFAULT); }
-  bool turn() override { return uv_run(&loop_, UV_RUN_ONCE) != 0; }
-  bool poll() override { return uv_run(&loop_, UV_RUN_NOWAIT) != 0; }
-
-  void when_readable(int fd, std::function<void()> handler) override {
-    uv_poll_init(&loop_, &watchers_.emplace_back(), fd);
-    watchers_.back().data = &handlers_.emplace_back(std::move(handler));
-    uv_poll_start(&watchers_.back(), UV_READABLE, [](uv_poll_t* watcher, int, int) {
-      uv_close(reinterpret_cast<uv_handle_t*>(watcher), nullptr);
-      call_handler(watcher->data);
-    });
-  }
-
-  uv_loop_t* loop() { return &loop_; }
-
- private:
-  uv_loop_t loop_{};
-  std::deque<uv_poll_t> watchers_;
-  std::deque<std::function<void()>> handlers_;
-  std::optional<LibuvAdapter> adapter_;
-};
-
-template <int Flags>
-class LibeventHost final : public Host {
- public:
-  explicit LibeventHost(const AdapterOptions& options) {
-    event_config* config = event_config_new();
-    event_config_set_flag(config, Flags);
-    base_ = event_base_new_with_config(config);
-    event_config_free(config);
-    adapter_.emplace(base_, options);
-  }
-
-  ~LibeventHost() override {
-    adapter_.reset();
-    event_base_free(base_);
-  }
-
-  Wheel& timers() override { return adapter_->timers(); }
-  void destroy_adapter() override { adapter_.reset(); }
-  void run() override { event_base_dispatch(base_); }
-  bool turn() override { return event_base_loop(base_, EVLOOP_ONCE) == 0; }
-  bool poll() override { return event_base_loop(base_, EVLOOP_NONBLOCK) == 0; }
-
-  void when_readable(int fd, std::function<void()> handler) override {
-    const auto call = [](int, short, void* context) { call_handler(context); };
-    event_base_once(base_, fd, EV_READ, call, &handlers_.emplace_back(std::move(handler)), nullptr);
-  }
-
- private:
-  event_base* base_ = nullptr;
-  std::deque<std::function<void()>> handlers_;
-  std::optional<LibeventAdapter> adapter_;
-};
-
-INSTANTIATE_TEST_SUITE_P(Libuv, AnyHost, testing::Values(make_host<LibuvHost>));
-INSTANTIATE_TEST_SUITE_P(Libevent, AnyHost, testing::Values(make_host<LibeventHost<0>>));
-INSTANTIATE_TEST_SUITE_P(PreciseLibevent, AnyHost,
-                         testing::Values(make_host<LibeventHost<EVENT_BASE_FLAG_PRECISE_TIMER>>));
-
-class Doorbell {
- public:
-  ~Doorbell() { close(fd_); }
-  [[nodiscard]] int fd() const { return fd_; }
-  void ring() const { ASSERT_EQ(eventfd_write(fd_, 1), 0); }
-
- private:
-  int fd_ = eventfd(0, EFD_NONBLOCK);
-};
-
-/// Keeps the loop's thread from its loop, so that the host's cached time goes stale.
-void work_for(Duration length) { std::this_thread::sleep_for(length); }
-
-/// Schedules a timer that notes how long after this call it ran.
-void measure(Wheel& wheel, Duration delay, std::optional<Duration>& waited) {
-  const TimePoint start = steady_time();
-  wheel.schedule_after(delay, [&waited, start] { waited = steady_time() - start; });
+Task until_sleep_is_stopped(Wheel& wheel, std::stop_token stop) {
+  EXPECT_EQ(co_await sleep_for(wheel, 1h, std::move(stop)), Wake::stopped);
 }
 
-TEST_P(AnyHost, RunsTimersInOrderAndThenReturns) {
-  std::vector<int> order;
-  const TimePoint start = steady_time();
-  for (const int ms : {12, 3, 8, 1}) {
-    const TimePoint deadline = start + std::chrono::milliseconds{ms};
-    timers().schedule_at(deadline, [&order, ms, deadline] {
-      EXPECT_GE(steady_time(), deadline);
-      order.push_back(ms);
-    });
+Task until_interval_is_stopped(Wheel& wheel, std::stop_token stop) {
+  Interval hourly{wheel, 1h};
+  EXPECT_EQ(co_await hourly.next(std::move(stop)), Wake::stopped);
+}
+
+Task until_retry_is_stopped(Wheel& wheel, std::stop_token stop) {
+  RetryLoop retry{wheel, {.backoff = {.first = 1h, .max_delay = 1h}}};
+  while (co_await retry.next(stop)) {
   }
-  host->run();
-  EXPECT_EQ(order, (std::vector{1, 3, 8, 12}));
+  EXPECT_EQ(retry.attempts(), 1U);
 }
 
-TEST_P(AnyHost, IsNotEarlyAfterACallbackHasWorked) {
-  std::optional<Duration> waited;
-  timers().schedule_after(1ms, [&] {
-    work_for(20ms);
-    measure(timers(), 10ms, waited);
-  });
-  host->run();
-  EXPECT_GE(waited, 10ms);
+Task until_deadline_is_stopped(Wheel& wheel, std::stop_token stop) {
+  const Deadline deadline{wheel, 2h, std::move(stop)};
+  EXPECT_EQ(co_await sleep_for(wheel, 1h, deadline.token()), Wake::stopped);
+  EXPECT_FALSE(deadline.expired());
 }
 
-TEST_P(AnyHost, IsNotEarlyAfterAnIoHandlerHasWorked) {
-  const Doorbell doorbell;
-  std::optional<Duration> waited;
-  host->when_readable(doorbell.fd(), [&] {
-    work_for(20ms);
-    measure(timers(), 10ms, waited);
-  });
-  doorbell.ring();
-  host->run();
-  EXPECT_GE(waited, 10ms);
-}
+constexpr std::array stoppable_waits{until_sleep_is_stopped, until_interval_is_stopped,
+                                     until_retry_is_stopped, until_deadline_is_stopped};
 
-TEST_P(AnyHost, IsNotEarlyOnALoopThatNeverSleeps) {
-  restart({.resolution = 10us});
-  for (int round = 0; round < 20; ++round) {
-    std::optional<Duration> waited;
-    work_for(300us);
-    measure(timers(), 1ms, waited);
-    while (host->poll()) {
+TEST_P(AnyHost, WakesForAStopFromAnotherThread) {
+  for (const auto wait : stoppable_waits) {
+    // The first races with the host's going to sleep.
+    for (const Duration pause : {0ms, 2ms}) {
+      std::stop_source source;
+      const Task task = wait(timers(), source.get_token());
+      const std::jthread stopper{[&] {
+        work_for(pause);
+        source.request_stop();
+      }};
+      host->run();
+      EXPECT_TRUE(task.done());
     }
-    ASSERT_GE(waited, 1ms);
   }
 }
 
-// Deadlines fall between the host's own ticks, so it wakes early if a wait is rounded down.
-TEST_P(AnyHost, SleepsUntilEachTimer) {
-  restart({.resolution = 1us});
-  constexpr int count = 10;
-  int runs = 0;
-  for (int i = 1; i <= count; ++i) {
-    timers().schedule_after(i * 2900us, [&runs] { ++runs; });
+TEST_P(AnyHost, LosesNoStopWhileItSetsItsAlarm) {
+  constexpr std::size_t count = 100;
+  std::vector<std::stop_source> sources(count);
+  std::vector<Task> tasks;
+  for (const std::stop_source& source : sources) {
+    tasks.push_back(until_sleep_is_stopped(timers(), source.get_token()));
   }
-  int turns = 0;
-  while (host->turn()) {
-    ++turns;
-  }
-  EXPECT_EQ(runs, count);
-  EXPECT_LE(turns, 5 * count);
+  const std::jthread stopper{[&] {
+    for (std::stop_source& source : sources) {
+      source.request_stop();
+      std::this_thread::yield();
+    }
+  }};
+  host->run();
+  EXPECT_TRUE(std::ranges::all_of(tasks, &Task::done));
 }
 
-TEST_P(AnyHost, WakesForAnEarlierTimer) {
-  const TimerId late = timers().schedule_after(1h, [] { FAIL(); });
-  ASSERT_TRUE(host->poll());
-  timers().schedule_after(1ms, [&] { EXPECT_TRUE(timers().cancel(late)); });
-  host->run();
-  EXPECT_TRUE(timers().empty());
-}
-
-TEST_P(AnyHost, RunsTheSecondTimerWhenTheFirstIsCancelled) {
-  std::optional<Duration> waited;
-  const TimerId first = timers().schedule_after(2ms, [] { FAIL(); });
-  measure(timers(), 6ms, waited);
-  timers().cancel(first);
-  host->run();
-  EXPECT_GE(waited, 6ms);
-}
-
-TEST_P(AnyHost, ReturnsAfterTheLastCancelAndCanStartAgain) {
-  const Doorbell doorbell;
-  Timer timer{timers(), [] { FAIL(); }};
-  timer.start(1h);
-  ASSERT_TRUE(host->poll());
-  host->when_readable(doorbell.fd(), [&] { EXPECT_TRUE(timer.cancel()); });
-  doorbell.ring();
-  host->run();
-
-  std::optional<Duration> waited;
-  measure(timers(), 1ms, waited);
-  host->run();
-  EXPECT_GE(waited, 1ms);
-}
-
-TEST_P(AnyHost, WaitsQuietlyForDistantAndSaturatedDeadlines) {
-  for (const Delay delay : {Delay{std::chrono::hours::max()}, Delay{std::chrono::years{200}}}) {
-    const TimerId distant = timers().schedule_after(delay, [] { FAIL(); });
-    const Doorbell doorbell;
-    host->when_readable(doorbell.fd(), [&] { EXPECT_TRUE(timers().cancel(distant)); });
-    const std::jthread ringer{[&] {
-      work_for(10ms);
-      doorbell.ring();
+TEST_P(AnyHost, CanBeDestroyedWhileAStopIsRequested) {
+  for (std::size_t round = 0; round < 40; ++round) {
+    restart({});
+    std::stop_source source;
+    const Task task = stoppable_waits[round % stoppable_waits.size()](timers(), source.get_token());
+    host->poll();
+    std::latch start{2};
+    const std::jthread stopper{[&] {
+      start.arrive_and_wait();
+      source.request_stop();
     }};
-    int turns = 0;
-    while (host->turn()) {
-      ++turns;
-    }
-    EXPECT_LE(turns, 5);
+    start.arrive_and_wait();
+    host->destroy_adapter();
+    EXPECT_FALSE(task.done());
   }
 }
 
-TEST_P(AnyHost, ServesIoDuringAStorm) {
-  constexpr int budget = 50;
-  constexpr int count = 40 * budget;
-  restart({.timer_budget = budget});
-  const Doorbell doorbell;
-  int runs = 0;
-  int runs_before_io = 0;
-  const TimePoint deadline = steady_time() + 5ms;
-  for (int i = 0; i < count; ++i) {
-    timers().schedule_at(deadline, [&] {
-      if (++runs == 1) {
-        doorbell.ring();
-      }
-    });
-  }
-  host->when_readable(doorbell.fd(), [&] { runs_before_io = runs; });
-  host->run();
-  EXPECT_EQ(runs, count);
-  EXPECT_GT(runs_before_io, 0);
-  EXPECT_LE(runs_before_io, budget);
-}
-
-TEST_P(AnyHost, ServesIoWhileATimerRestartsWithZero) {
-  restart({.resolution = 1ns});
-  const Doorbell doorbell;
-  int runs = 0;
-  std::optional<Timer> timer;
-  timer.emplace(timers(), [&] {
-    if (++runs == 10) {
-      doorbell.ring();
-    }
-    if (runs < 1000) {
-      timer->start(0ms);
-    }
-  });
-  timer->start(0ms);
-  host->when_readable(doorbell.fd(), [&] { timer->cancel(); });
-  host->run();
-  EXPECT_EQ(runs, 10);
-}
-
-// The ticker has the host's timer fire around the poll whose handler blocks.
-TEST_P(AnyHost, ServesDataThatCameWhileAHandlerBlockedBeforeItsIdleTimer) {
-  const Doorbell job;
-  const Doorbell data;
-  Timer ticker{timers(), [] {}};
-  Timer idle{timers(), [] {}};
-  host->when_readable(job.fd(), [&] {
-    data.ring();
-    idle.start(1ms);
-    work_for(5ms);
-  });
-  host->when_readable(data.fd(), [&] {
-    EXPECT_TRUE(idle.cancel());
-    ticker.cancel();
-  });
-  ticker.start_every(1ms);
-  host->poll();
-  work_for(10ms);
-  job.ring();
-  host->run();
-}
-
-TEST_P(AnyHost, APeriodicTimerSkipsTheRunsThatAStallMissed) {
-  int runs = 0;
-  const TimePoint start = steady_time();
-  const TimerId periodic = timers().schedule_every(2ms, [&] { ++runs; });
-  work_for(20ms);
-  while (runs == 0) {
-    host->turn();
-  }
-  EXPECT_GT(timers().deadline(periodic), start + 18ms);
-}
-
-// Each pool segment is held by one timer, so a few callbacks free more than their advance returns.
-TEST_P(AnyHost, ReturnsSpareMemoryBeforeItStops) {
-  std::vector<TimerId> ids(60'000);
-  for (TimerId& id : ids) {
-    id = timers().schedule_after(1h, [] {});
-  }
-  const std::size_t peak = timers().stats().bytes;
-  const TimePoint deadline = steady_time();
-  for (std::size_t i = 0; i < ids.size(); ++i) {
-    ASSERT_TRUE(i % 2000 == 0 ? timers().reschedule_at(ids[i], deadline) : timers().cancel(ids[i]));
-  }
-  host->run();
-  EXPECT_FALSE(detail::WheelAccess::has_spare_memory(timers()));
-  EXPECT_LT(timers().stats().bytes, peak / 2);
-}
-
-TEST_P(AnyHost, GivesExceptionsToOnErrorAndGoesOn) {
-  std::string log;
-  restart({.on_error = [&](const std::exception_ptr& error) {
-    EXPECT_THROW(std::rethrow_exception(error), std::domain_error);
-    log += "error ";
-  }});
-  const TimePoint deadline = steady_time();
-  timers().schedule_at(deadline, [] { throw std::domain_error{"callback"}; });
-  timers().schedule_at(deadline, [&] { log += "next"; });
-  host->run();
-  EXPECT_EQ(log, "error next");
-}
-
-TEST_P(AnyHost, CanBeDestroyedWhileItWaits) {
+TEST_P(AnyHost, DropsLastingTimersWhenItIsDestroyed) {
   const auto capture = std::make_shared<int>();
-  Timer survivor{timers(), [] { FAIL(); }};
-  survivor.start(1h);
-  timers().schedule_after(1h, [capture] { FAIL(); });
-  ASSERT_TRUE(host->poll());
+  timers().schedule_after(1h, detail::Lasting{[capture] { FAIL(); }});
+  timers().clear();
+  EXPECT_EQ(capture.use_count(), 2);
   host->destroy_adapter();
   EXPECT_EQ(capture.use_count(), 1);
-  EXPECT_FALSE(survivor.scheduled());
-  host->run();
 }
 
-TEST_P(AnyHost, DropsWhatIsScheduledWhileItIsDestroyed) {
-  const auto held = std::make_shared<int>();
-  Wheel& wheel = timers();
-  const auto schedule_more = [&](void*) { wheel.schedule_after(0ms, [held] { FAIL(); }); };
-  wheel.schedule_after(1h, [capture = std::shared_ptr<void>{nullptr, schedule_more}] {});
-  host->destroy_adapter();
-  EXPECT_EQ(held.use_count(), 1);
-  host->run();
-}
+// Slow handlers
 
-// The host finds the descriptor and its timer ready in one poll.
-TEST_P(AnyHost, CanBeDestroyedWhenItsWakeUpIsQueued) {
-  const Doorbell doorbell;
-  bool destroyed = false;
-  timers().schedule_every(5ms, [&] { EXPECT_FALSE(destroyed); });
-  host->when_readable(doorbell.fd(), [&] {
-    host->destroy_adapter();
-    destroyed = true;
-  });
-  host->poll();
-  work_for(12ms);
-  doorbell.ring();
-  host->run();
-  EXPECT_TRUE(destroyed);
-}
-
-TEST_P(AnyHost, CanBeDestroyedByItsOwnCallback) {
-  const TimePoint deadline = steady_time();
-  int runs = 0;
-  for (int i = 0; i < 3; ++i) {
-    timers().schedule_at(deadline, [&] {
-      host->destroy_adapter();
-      ++runs;
-    });
-  }
-  host->run();
-  EXPECT_EQ(runs, 1);
-}
-
-TEST(CHosts, RefuseBadArguments) {
-  EXPECT_THROW(LibuvAdapter{nullptr}, std::invalid_argument);
-  EXPECT_THROW(LibeventAdapter{nullptr}, std::invalid_argument);
-  LibuvHost host{{}};
-  EXPECT_THROW((LibuvAdapter{host.loop(), {.timer_budget = 0}}), std::invalid_argument);
-  EXPECT_THROW((LibuvAdapter{host.loop(), {.resolution = 0ms}}), std::invalid_argument);
-}
-
-TEST(CHosts, PrintAnExceptionWithoutOnErrorAndGoOn) {
-  for (const MakeHost make : {make_host<LibuvHost>, make_host<LibeventHost<0>>}) {
-    const auto host = make({});
-    bool next_ran = false;
-    host->timers().schedule_after(0ms, [] { throw std::domain_error{"from the callback"}; });
-    host->timers().schedule_after(0ms, [] { throw 0; });
-    host->timers().schedule_after(0ms, [&] { next_ran = true; });
-    testing::internal::CaptureStderr();
-    host->run();
-    EXPECT_NE(testing::internal::GetCapturedStderr().find("from the callback"), std::string::npos);
-    EXPECT_TRUE(next_ran);
-  }
-}
-
-// Each one's work makes the other's timer due.
-TEST(Libuv, TwoBusyAdaptersLeaveRoomForIo) {
-  LibuvHost host{{}};
-  LibuvAdapter second{host.loop()};
-  const Doorbell doorbell;
-  int runs_left = 100;
-  std::function<void(Wheel&)> keep_busy = [&](Wheel& wheel) {
-    wheel.schedule_after(1ms, [&] {
-      doorbell.ring();
-      work_for(3ms);
-      if (--runs_left > 0) {
-        keep_busy(wheel);
-      }
-    });
-  };
-  keep_busy(host.timers());
-  keep_busy(second.timers());
-  host.when_readable(doorbell.fd(), [&] { EXPECT_GE(std::exchange(runs_left, 0), 98); });
-  host.run();
-}
-
-class CountingDriver final : public detail::Driver {
+/// Each has an idle timer, which its data cancels.
+class Peers {
  public:
-  CountingDriver() : Driver{{}} {}
-  using Driver::alarm;
-  using Driver::ring;
+  explicit Peers(Host& host) {
+    // A host may take a second descriptor for each.
+    rlimit limit{};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    for (rlim_t left = std::min<rlim_t>(1000, limit.rlim_max / 3); left != 0; --left) {
+      Timer& idle = idle_.emplace_back(host.timers(), [this] { ++closed; });
+      host.when_readable(data_.emplace_back().fd(), [&idle] { idle.cancel(); });
+    }
+    host.poll();
+  }
 
-  int changes = 0;
+  void send_in_time_and_block() {
+    for (Timer& idle : idle_) {
+      idle.start(2ms);
+    }
+    std::ranges::for_each(data_, &Doorbell::ring);
+    work_for(10ms);
+  }
+
+  int closed = 0;
 
  private:
-  void follow_alarm() noexcept override { ++changes; }
+  std::deque<Doorbell> data_;
+  std::deque<Timer> idle_;
 };
 
-TEST(Driver, SetsTheHostsTimerOnlyWhenItMust) {
-  CountingDriver driver;
-  Timer first{driver.wheel(), [] {}};
-  Timer second{driver.wheel(), [] {}};
-  first.start(1h);
-  EXPECT_EQ(driver.changes, 1);
-  second.start(2h);
-  first.touch();
-  first.start(3h);
-  second.cancel();
-  EXPECT_EQ(driver.changes, 1);
-  second.start(1min);
-  EXPECT_EQ(driver.changes, 2);
-  driver.ring();  // early
-  EXPECT_EQ(driver.changes, 3);
-  EXPECT_GT(driver.alarm(), steady_time());
-  driver.wheel().clear();
-  EXPECT_EQ(driver.changes, 4);
-  EXPECT_FALSE(driver.alarm());
+TEST_P(AnyHost, ClosesNoPeerThatSentWhileAHandlerBlocked) {
+  for (const bool with_a_ticker : {false, true}) {
+    restart({});
+    Peers peers{*host};
+    const Doorbell job;
+    int ticks = 0;
+    Timer ticker{timers(), [&] {
+                   if (++ticks == 3) {
+                     job.ring();
+                   } else if (ticks == 10) {
+                     ticker.cancel();
+                   }
+                 }};
+    host->when_readable(job.fd(), [&] { peers.send_in_time_and_block(); });
+    with_a_ticker ? ticker.start_every(1ms) : job.ring();
+    host->run();
+    EXPECT_EQ(peers.closed, 0);
+  }
+}
+
+// A level-triggered timerfd then keeps its place ahead of them all.
+TEST_P(AnyHost, ClosesNoPeerThatSentWhileATimersCallbackBlocked) {
+  Peers peers{*host};
+  timers().schedule_after(1ms, [&] { peers.send_in_time_and_block(); });
+  host->run();
+  EXPECT_EQ(peers.closed, 0);
+}
+
+// Every round of the descriptors makes the host late.
+TEST_P(AnyHost, RunsTimersUnderConstantIo) {
+  const std::vector<Doorbell> busy(150);
+  int runs = 0;
+  for (const Doorbell& doorbell : busy) {
+    doorbell.ring();
+    host->while_readable(doorbell.fd(), [&] {
+      if (&doorbell == &busy.front()) {
+        work_for(2ms);
+      }
+      return runs < 5;
+    });
+  }
+  Timer chain{timers(), [&] {
+                if (++runs < 5) {
+                  chain.start(1ms);
+                }
+              }};
+  chain.start(1ms);
+  host->run();
+  EXPECT_EQ(runs, 5);
+}
+
+// Periods
+
+// A busy machine breaks a row now and then. A host that waits in whole milliseconds, or by the
+// coarse clock, breaks every one.
+TEST_P(ExactHost, GetsEveryRunOfAPeriodOfOneMillisecond) {
+  constexpr int long_row = 50;
+  const TimePoint give_up = steady_time() + 60s;
+  int row = 0;
+  TimePoint previous;
+  Timer periodic{timers(), [&] {
+                   const TimePoint next = *periodic.deadline();
+                   row = next - std::exchange(previous, next) == 1ms ? row + 1 : 0;
+                   if (row == long_row || next > give_up) {
+                     periodic.cancel();
+                   }
+                 }};
+  periodic.start_every(1ms);
+  host->run();
+  EXPECT_EQ(row, long_row);
+}
+
+// Forks
+
+/// Runs `action` in a child, and gives whether that returned true.
+bool succeeds_in_child(const std::function<bool()>& action) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    _exit(action() ? 0 : 1);
+  }
+  int status = -1;
+  return waitpid(child, &status, 0) == child && status == 0;
+}
+
+// A stop needs the host's descriptor to be watched still, and the data the watcher's.
+TEST_P(AnyHost, IsUnharmedByAChildThatDestroysIt) {
+  const Doorbell data;
+  std::stop_source source;
+  Task task = until_sleep_is_stopped(timers(), source.get_token());
+  Timer timer{timers(), [&] { data.ring(); }};
+  std::jthread stopper;
+  host->when_readable(data.fd(), [&] { stopper = std::jthread{[&] { source.request_stop(); }}; });
+  host->poll();
+  timer.start(30ms);
+  EXPECT_TRUE(succeeds_in_child([&] {
+    timer.cancel();
+    task.destroy();
+    host->destroy_adapter();
+    return true;
+  }));
+  host->run();
+  EXPECT_TRUE(task.done());
+}
+
+TEST_P(ExactHost, GoesOnInAChildOrRefusesTo) {
+  int runs = 0;
+  timers().schedule_after(1h, [] {});
+  host->poll();
+  timers().schedule_after(20ms, [&] {
+    timers().clear();
+    timers().schedule_after(1ms, [&] { ++runs; });
+  });
+  EXPECT_TRUE(succeeds_in_child([&] {
+    const bool adopted = host->adopt_after_fork();
+    try {
+      host->run();
+    } catch (const std::logic_error& refusal) {
+      return !adopted && std::string_view{refusal.what()}.find("fork") != std::string_view::npos;
+    }
+    return adopted && runs == 1;
+  }));
+  host->run();
+  EXPECT_EQ(runs, 1);
 }
 
 }  // namespace

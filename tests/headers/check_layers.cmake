@@ -1,5 +1,5 @@
-# A layer's headers include only the layers and the other headers listed here. So none includes a
-# header of the operating system.
+# A layer's headers include only the layers and the other headers listed here. So none but an
+# adapter's includes a header of the operating system.
 cmake_minimum_required(VERSION 3.21)
 
 set(core_uses core)
@@ -14,6 +14,7 @@ set(durable_uses core patterns threads durable)
 
 set(standard "[a-z_]+")
 set(adapters_others "${standard}|(boost/)?asio[./].+|boost/system/.+|uv\\.h|event2/.+")
+string(APPEND adapters_others "|(fcntl|sys/timerfd|unistd)\\.h")
 set(durable_others "${standard}|sqlite3\\.h|libpq-fe\\.h")
 set(c_others "std(bool|def|int)\\.h")
 

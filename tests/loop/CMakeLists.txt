@@ -1,5 +1,5 @@
 tickwheel_test(loop_test
-  SOURCES timers_test.cpp watcher_test.cpp system_calls.cpp
+  SOURCES fork_test.cpp timers_test.cpp watcher_test.cpp system_calls.cpp
   LIBRARIES tickwheel::tickwheel allocation_probe)
 # It declares functions of the C library in its own way.
 set_source_files_properties(system_calls.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

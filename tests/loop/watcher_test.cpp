@@ -222,6 +222,20 @@ TEST(Watcher, GetsNoEventWhenTheKernelKeepsItsRegistration) {
   EXPECT_NE(loop.stats().slowest_kind, CallbackKind::watcher);
 }
 
+TEST(Watcher, ARegistrationThatTheKernelKeepsDoesNotKeepTheLoopAwake) {
+  EventLoop loop;
+  SocketPair pair = readable_pair();
+  const detail::FileDescriptor duplicate{dup(pair.fd())};
+  auto watcher = std::make_unique<Watcher>(loop, pair.fd(), Interest::read, must_not_run);
+  const SocketPair other;
+  const Watcher bystander{loop, other.fd(), Interest::read, [&](Ready) { loop.stop(); }};
+  pair.near.reset();
+  watcher.reset();
+  loop.timers().schedule_after(20ms, [&] { other.feed(); });
+  loop.run();
+  EXPECT_LE(loop.stats().wakeups, 5U);
+}
+
 TEST(Watcher, MayOutliveItsLoop) {
   const std::array<SocketPair, 3> pairs;
   auto loop = std::make_unique<EventLoop>();

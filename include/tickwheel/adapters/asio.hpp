@@ -22,6 +22,7 @@
 #include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
 #include <asio/system_error.hpp>
+#include <asio/system_executor.hpp>
 #include <asio/use_future.hpp>
 
 namespace tickwheel {
@@ -47,3 +48,10 @@ class asio::async_result<tickwheel::detail::TimedToken<tickwheel::detail::Standa
                          Signatures...>
     : public tickwheel::detail::TimedResult<tickwheel::detail::StandaloneAsio, Token,
                                             Signatures...> {};
+
+template <class Handler, class Home, class Fallback>
+struct asio::associated_executor<
+    tickwheel::detail::TimedHandler<tickwheel::detail::StandaloneAsio, Handler, Home>, Fallback>
+    : tickwheel::detail::TimedExecutor<
+          tickwheel::detail::TimedHandler<tickwheel::detail::StandaloneAsio, Handler, Home>,
+          Fallback> {};

@@ -21,6 +21,7 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <boost/asio/system_executor.hpp>
 #include <boost/asio/use_future.hpp>
 #include <boost/system/system_error.hpp>
 
@@ -46,3 +47,10 @@ template <class Token, class... Signatures>
 class boost::asio::async_result<tickwheel::detail::TimedToken<tickwheel::detail::BoostAsio, Token>,
                                 Signatures...>
     : public tickwheel::detail::TimedResult<tickwheel::detail::BoostAsio, Token, Signatures...> {};
+
+template <class Handler, class Home, class Fallback>
+struct boost::asio::associated_executor<
+    tickwheel::detail::TimedHandler<tickwheel::detail::BoostAsio, Handler, Home>, Fallback>
+    : tickwheel::detail::TimedExecutor<
+          tickwheel::detail::TimedHandler<tickwheel::detail::BoostAsio, Handler, Home>, Fallback> {
+};

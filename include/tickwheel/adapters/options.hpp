@@ -18,6 +18,8 @@ struct AdapterOptions {
   /// Gets the exceptions of callbacks. If it is empty they leave Asio's `run`, and on libuv and
   /// libevent, whose C frames they cannot pass, become a line on `stderr`. There it must not throw.
   std::function<void(std::exception_ptr error)> on_error{};
+  /// As `WheelOptions::exact_readings`.
+  bool exact_readings = false;
 };
 
 }  // namespace tickwheel

@@ -33,6 +33,8 @@ struct LoopOptions {
   std::size_t post_budget = 1024;
   /// For the timers of `EventLoop::remote`.
   RemoteOptions remote{};
+  /// As `WheelOptions::exact_readings`, for the wheel and the remote timers.
+  bool exact_readings = false;
 };
 
 /// Runs watchers, timers and posted work on the thread that calls `run`, in turns: first every
@@ -63,7 +65,8 @@ class EventLoop {
 
   /// Takes turns until `stop`, or until there is no timer, posted work, remote handle or watcher
   /// with an interest. A callback's exception leaves through here, and the next call goes on after
-  /// that callback. Throws `std::logic_error` if the loop is running already.
+  /// that callback. Throws `std::logic_error` if the loop is running already, or was made
+  /// before a `fork` of which this is the child.
   void run();
 
   /// Makes `run` return at the end of its turn; if none is in progress, the next one returns at

@@ -7,39 +7,38 @@
 
 namespace tickwheel {
 
-namespace detail {
-class Alarm;
-}  // namespace detail
-
 /// Drives a wheel from any poll loop: wait until `fd()` is readable, then call `advance()`.
 ///
-/// It belongs to the wheel's thread, and holds the wheel's `on_wakeup_change` hook while it lives.
-/// The wheel must outlive it, and a timer's callback must not destroy it.
+/// It belongs to the wheel's thread, and is the wheel's `WheelHost` while it lives. The wheel must
+/// outlive it.
 class TimerFd {
  public:
   /// Throws `std::invalid_argument` unless the wheel's clock is `steady_time` or `boot_time`,
-  /// `std::logic_error` if the wheel has a hook, and `std::system_error` if no descriptor is left.
+  /// `std::logic_error` if the wheel has a hook or a host, and `std::system_error` if no descriptor
+  /// is left.
   explicit TimerFd(Wheel& wheel);
 
   TimerFd(const TimerFd&) = delete;
   TimerFd& operator=(const TimerFd&) = delete;
 
-  /// Closes the descriptor and removes the hook. The timers stay scheduled.
+  /// Closes the descriptor and lets go of the wheel. The timers stay scheduled. A timer's callback
+  /// may call it.
   ~TimerFd();
 
   /// Readable when the wheel needs advancing, for level- and edge-triggered loops alike. Do not
   /// read or close it.
   [[nodiscard]] int fd() const noexcept;
 
-  /// As `Wheel::advance`, and sets the descriptor for the next time. If the budget or an exception
-  /// leaves work, the descriptor becomes readable again at once. Harmless when nothing is due.
+  /// Runs due timers, at most `budget`, and returns how many ran. If any are left, the descriptor
+  /// becomes readable again at once. A loop that comes 1 ms late or more is first sent back to its
+  /// poll, three times, so that no timeout overtakes data that came in time. Harmless when nothing
+  /// is due. Throws `std::logic_error` in the child of a `fork`.
   std::size_t advance(std::size_t budget = unlimited);
 
  private:
-  [[nodiscard]] TimePoint next_wakeup() const noexcept;
+  class Impl;
 
-  Wheel& wheel_;
-  std::unique_ptr<detail::Alarm> alarm_;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace tickwheel

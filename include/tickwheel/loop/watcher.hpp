@@ -51,7 +51,7 @@ class ReadyHandlerFor final : public ReadyHandler {
 /// (level-triggered). It lives inside its owner, and belongs to the loop's thread.
 ///
 /// It does not own the descriptor, which should be non-blocking. Destroy the watcher, or set its
-/// interest to `none`, before closing that. Any callback may destroy any watcher, its own too.
+/// interest to `none`, when you close that. Any callback may destroy any watcher, its own too.
 class Watcher {
  public:
   /// Throws `std::invalid_argument` for a negative `fd` or an empty callable, and as
@@ -77,7 +77,7 @@ class Watcher {
   ///
   /// Throws `std::system_error`, and changes nothing, if the descriptor is closed, cannot be polled
   /// (a regular file) or has another watcher with an interest in this loop; and `std::logic_error`
-  /// if the loop is gone.
+  /// if the loop is gone, or belongs to the parent of a `fork`.
   void set_interest(Interest interest);
 
   /// `none` once the loop is gone.

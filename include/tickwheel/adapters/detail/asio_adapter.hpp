@@ -23,11 +23,11 @@ class BasicAsioAdapter {
   using executor_type = typename Asio::Executor;
 
   /// Throws `std::invalid_argument` for an empty executor, a resolution <= 0 or a budget of 0.
-  explicit BasicAsioAdapter(const executor_type& executor, AdapterOptions options = {})
-      : driver_{std::make_shared<AsioDriver<Asio>>(executor, std::move(options))} {}
+  explicit BasicAsioAdapter(const executor_type& executor, const AdapterOptions& options = {})
+      : driver_{std::make_shared<AsioDriver<Asio>>(executor, options)} {}
 
-  explicit BasicAsioAdapter(typename Asio::IoContext& context, AdapterOptions options = {})
-      : BasicAsioAdapter{context.get_executor(), std::move(options)} {}
+  explicit BasicAsioAdapter(typename Asio::IoContext& context, const AdapterOptions& options = {})
+      : BasicAsioAdapter{context.get_executor(), options} {}
 
   BasicAsioAdapter(const BasicAsioAdapter&) = delete;
   BasicAsioAdapter& operator=(const BasicAsioAdapter&) = delete;
@@ -53,8 +53,9 @@ class BasicAsioAdapter {
 
   /// A completion token that adds a time limit to `token`. If the operation has not completed
   /// `limit` after it starts, it is sent a terminal cancellation, and if that aborts it, the error
-  /// is `error::timed_out`. Every other result is handed on as it is. The operation's I/O object
-  /// must be neither moved nor destroyed until the handler runs.
+  /// is `error::timed_out`. Every other result is handed on as it is. The limit outlasts
+  /// `timers().clear()`. The operation's I/O object must be neither moved nor destroyed until the
+  /// handler runs.
   template <class Token>
   [[nodiscard]] TimedToken<Asio, std::decay_t<Token>> with_timeout(Delay limit, Token&& token) {
     return {std::forward<Token>(token), driver_, get_executor(), limit.duration()};

@@ -4,12 +4,16 @@
 // of Boost.Asio.
 
 #include <tickwheel/adapters/detail/driver.hpp>
+#include <tickwheel/adapters/detail/horizon.hpp>
 #include <tickwheel/adapters/options.hpp>
 #include <tickwheel/core/detail/error.hpp>
+#include <tickwheel/core/detail/present.hpp>
 #include <tickwheel/tickwheel.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 
@@ -28,10 +32,19 @@ class AsioDriver final : public Driver, public std::enable_shared_from_this<Asio
  public:
   using Executor = typename Asio::Executor;
 
-  AsioDriver(const Executor& executor, AdapterOptions options)
-      : Driver{std::move(options)}, executor_{checked(executor)}, timer_{executor} {}
+  AsioDriver(const Executor& executor, const AdapterOptions& options)
+      : Driver{options},
+        executor_{checked(executor)},
+        estimates_{!options.exact_readings && Present::suits(options.resolution)},
+        timer_{executor} {}
 
   [[nodiscard]] const Executor& executor() const noexcept { return executor_; }
+
+  /// From any thread, which cannot use the wheel's own estimate of the present.
+  [[nodiscard]] TimePoint deadline_after(Duration delay) const noexcept {
+    static thread_local Present present;
+    return estimates_ ? present.deadline_after(delay) : saturating_add(steady_time(), delay);
+  }
 
   /// From any thread. `function` is dropped if the driver is closed or the ticket withdrawn. The
   /// ticket may be null.
@@ -81,9 +94,9 @@ class AsioDriver final : public Driver, public std::enable_shared_from_this<Asio
       const std::shared_ptr<AsioDriver> driver = std::move(driver_);
       driver->waiting_ = false;
       if (cancelled) {
-        driver->follow_alarm();
+        driver->refresh_alarm();
       } else {
-        driver->ring();
+        driver->advance_to(driver->horizon_.on_ring(driver->alarm(), steady_time()));
       }
     }
 
@@ -102,15 +115,26 @@ class AsioDriver final : public Driver, public std::enable_shared_from_this<Asio
   void follow_alarm() noexcept override {
     if (waiting_) {
       timer_.cancel();
-    } else if (alarm()) {
+    } else if (const std::optional<TimePoint> when = alarm()) {
       waiting_ = true;
-      timer_.expires_at(*alarm());
+      // Asio subtracts the present from it.
+      timer_.expires_at(std::max(*when, TimePoint{}));
       timer_.async_wait(WaitHandler{this->shared_from_this()});
     }
   }
 
+  void wake() noexcept override {
+    Asio::post(executor_, [driver = this->weak_from_this()] {
+      if (const auto alive = driver.lock()) {
+        alive->follow_alarm();
+      }
+    });
+  }
+
   const Executor executor_;
+  const bool estimates_;
   typename Asio::SteadyTimer timer_;
+  Horizon<2> horizon_;
   bool waiting_ = false;
 };
 

@@ -6,12 +6,15 @@
 /// differ only in their namespace, which a template cannot take.
 #define TICKWHEEL_ASIO_NAMES(net)                                                            \
   using Executor = net::any_io_executor;                                                     \
+  using SystemExecutor = net::system_executor;                                               \
   using IoContext = net::io_context;                                                         \
   using SteadyTimer = net::steady_timer;                                                     \
   using Signal = net::cancellation_signal;                                                   \
   using Cancellation = net::cancellation_type;                                               \
   using FutureExecutor = net::associated_executor_t<                                         \
       net::async_result<net::use_future_t<>, void()>::completion_handler_type>;              \
+  template <class T, class Fallback>                                                         \
+  using ExecutorOf = net::associated_executor_t<T, Fallback>;                                \
   template <class E>                                                                         \
   using WorkGuard = net::executor_work_guard<E>;                                             \
   template <class Token, class... Signatures>                                                \

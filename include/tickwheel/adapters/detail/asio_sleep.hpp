@@ -87,7 +87,6 @@ struct StartSleep {
 
   template <class Handler>
   void operator()(Handler&& handler) const {
-    const TimePoint deadline = saturating_add(steady_time(), delay);
     std::shared_ptr<Ticket> ticket;
     if (auto slot = Asio::slot_of(handler); slot.is_connected()) {
       ticket = std::make_shared<Ticket>();
@@ -95,7 +94,7 @@ struct StartSleep {
     }
     Sleeper<Asio, std::decay_t<Handler>> sleeper{std::forward<Handler>(handler), executor};
     if (const auto alive = driver.lock()) {
-      alive->schedule(std::move(ticket), deadline, std::move(sleeper));
+      alive->schedule(std::move(ticket), alive->deadline_after(delay), std::move(sleeper));
     }
   }
 

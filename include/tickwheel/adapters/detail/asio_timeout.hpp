@@ -4,6 +4,8 @@
 // `operation_aborted` that results. So the handler always gets what the operation really did.
 
 #include <tickwheel/adapters/detail/asio_driver.hpp>
+#include <tickwheel/adapters/detail/asio_home.hpp>
+#include <tickwheel/core/detail/callable.hpp>
 #include <tickwheel/tickwheel.hpp>
 
 #include <exception>
@@ -14,15 +16,14 @@
 namespace tickwheel::detail {
 
 /// What an operation shares with its timer and with whoever may cancel it. Apart from the ticket,
-/// it belongs to `executor()`, the handler's.
-template <class Asio, class Executor>
-class Race : public Ticket {
+/// it belongs to the operation's home.
+template <class Asio, class Home>
+class Race : public Ticket, public Home {
  public:
   using Cancellation = typename Asio::Cancellation;
 
-  explicit Race(Executor executor) : executor_{std::move(executor)} {}
+  using Home::Home;
 
-  [[nodiscard]] const Executor& executor() const noexcept { return executor_; }
   [[nodiscard]] auto slot() noexcept { return signal_.slot(); }
 
   void time_out() { cancel(Cancellation::terminal, Winner::timer); }
@@ -52,7 +53,6 @@ class Race : public Ticket {
     signal_.emit(type);
   }
 
-  const Executor executor_;
   typename Asio::Signal signal_;
   Winner winner_ = Winner::none;
   bool finished_ = false;
@@ -84,15 +84,13 @@ decltype(auto) blame_timer(Result&& result, [[maybe_unused]] bool timer_won) {
   }
 }
 
-/// Stands in for the handler. It always names an executor, so that every step of the operation runs
-/// where the timer cancels it.
-template <class Asio, class Handler, class Executor>
+/// Stands in for the handler. Its associated executor is always the home, so that every step of the
+/// operation runs where the timer cancels it.
+template <class Asio, class Handler, class Home>
 struct TimedHandler {
-  using executor_type = Executor;
   using allocator_type = decltype(Asio::allocator_of(std::declval<Handler&>()));
-  using cancellation_slot_type = decltype(std::declval<Race<Asio, Executor>&>().slot());
+  using cancellation_slot_type = decltype(std::declval<Race<Asio, Home>&>().slot());
 
-  executor_type get_executor() const noexcept { return race->executor(); }
   allocator_type get_allocator() const noexcept { return Asio::allocator_of(handler); }
   cancellation_slot_type get_cancellation_slot() const noexcept { return race->slot(); }
 
@@ -101,46 +99,72 @@ struct TimedHandler {
     [[maybe_unused]] const bool timer_won = race->finish();
     if (const auto alive = driver.lock()) {
       // The race holds the executor, whose context must not end while the wheel's side has it.
+      using Executor = std::decay_t<decltype(race->executor())>;
       alive->withdraw(race, typename Asio::template WorkGuard<Executor>{race->executor()});
     }
     std::move(handler)(blame_timer<Asio>(std::forward<Results>(results), timer_won)...);
   }
 
   Handler handler;
-  std::shared_ptr<Race<Asio, Executor>> race;
+  std::shared_ptr<Race<Asio, Home>> race;
   std::weak_ptr<AsioDriver<Asio>> driver;
 };
 
-template <class A, class B>
-inline constexpr bool same_template = false;
-template <template <class...> class Template, class... As, class... Bs>
-inline constexpr bool same_template<Template<As...>, Template<Bs...>> = true;
+/// The `associated_executor` of a `TimedHandler`.
+template <class Timed, class Fallback>
+struct TimedExecutor;
 
-/// Where an operation's steps and its cancellation run. The executor of `use_future` runs them on
-/// whichever thread asks, and so would not keep them apart.
-template <class Asio, class Handler, class Executor>
-auto home_of(const Handler& handler, const Executor& io_executor) noexcept {
-  using Own = decltype(Asio::executor_of(handler, io_executor));
-  if constexpr (same_template<Own, typename Asio::FutureExecutor>) {
-    return io_executor;
-  } else {
-    return Asio::executor_of(handler, io_executor);
+template <class Asio, class Handler, class Executor, class Fallback>
+struct TimedExecutor<TimedHandler<Asio, Handler, NamedHome<Executor>>, Fallback> {
+  using type = Executor;
+  using Timed = TimedHandler<Asio, Handler, NamedHome<Executor>>;
+
+  static type get(const Timed& timed) noexcept { return timed.race->executor(); }
+  static type get(const Timed& timed, const Fallback&) noexcept { return get(timed); }
+};
+
+template <class Asio, class Handler, class Fallback>
+struct TimedExecutor<TimedHandler<Asio, Handler, OfferedHome<Asio>>, Fallback> {
+  using Executor = typename Asio::Executor;
+  using type = std::conditional_t<std::is_same_v<Fallback, NoExecutor>, NoExecutor, Executor>;
+  using Timed = TimedHandler<Asio, Handler, OfferedHome<Asio>>;
+
+  static type get(const Timed& timed) noexcept { return timed.race->executor(); }
+
+  static type get(const Timed& timed, [[maybe_unused]] const Fallback& fallback) noexcept {
+    static_assert(std::is_constructible_v<Executor, Fallback>,
+                  "tickwheel: with_timeout cannot hold this I/O object's executor; give it "
+                  "bind_executor(object.get_executor(), token) in place of the token");
+    // The system executor is Asio's way of offering none.
+    if constexpr (!std::is_same_v<Fallback, typename Asio::SystemExecutor>) {
+      timed.race->offer(home_of<Asio>(timed.handler, Executor{fallback}));
+    }
+    return get(timed);
   }
-}
+};
 
-/// Wraps the initiation of the operation that is timed. `Executor` is that of its I/O object.
+/// Wraps the initiation of the operation that is timed. `Executor` is that of its I/O object, or
+/// the adapter's if the initiation names none.
 template <class Asio, class Initiation, class Executor>
 struct StartTimed {
   using executor_type = Executor;
+  static constexpr bool names_its_home = names_a_home<Asio, Initiation>();
 
   executor_type get_executor() const noexcept { return executor; }
 
   template <class Handler, class... Arguments>
   void operator()(Handler&& handler, Arguments&&... arguments) && {
-    const TimePoint deadline = saturating_add(steady_time(), limit);
     const auto alive = driver.lock();
-    using Home = decltype(home_of<Asio>(handler, executor));
-    const auto race = std::make_shared<Race<Asio, Home>>(home_of<Asio>(handler, executor));
+    const TimePoint deadline = alive ? alive->deadline_after(limit) : TimePoint::max();
+    constexpr bool named = names_its_home || names_a_home<Asio, std::decay_t<Handler>>();
+    using Home = std::conditional_t<named, NamedHome<decltype(home_of<Asio>(handler, executor))>,
+                                    OfferedHome<Asio>>;
+    std::shared_ptr<Race<Asio, Home>> race;
+    if constexpr (named) {
+      race = std::make_shared<Race<Asio, Home>>(home_of<Asio>(handler, executor));
+    } else {
+      race = std::make_shared<Race<Asio, Home>>(executor);
+    }
     std::weak_ptr<Race<Asio, Home>> weak_race = race;
     if (auto slot = Asio::slot_of(handler); slot.is_connected()) {
       slot.assign([weak_race](typename Asio::Cancellation type) {
@@ -154,11 +178,11 @@ struct StartTimed {
                           std::forward<Arguments>(arguments)...);
     // Only now, when the operation listens to the signal, may the timer run.
     if (alive) {
-      alive->schedule(race, deadline, [weak_race] {
-        if (const auto running = weak_race.lock()) {
-          Asio::dispatch(running->executor(), [running] { running->time_out(); });
-        }
-      });
+      alive->schedule(race, deadline, Lasting{[weak_race] {
+                        if (const auto running = weak_race.lock()) {
+                          Asio::dispatch(running->executor(), [running] { running->time_out(); });
+                        }
+                      }});
     }
   }
 

@@ -1,0 +1,129 @@
+#pragma once
+
+// Linux only. The loop and `TimerFd` use it too.
+
+#include <tickwheel/core/detail/error.hpp>
+#include <tickwheel/core/time.hpp>
+
+#include <fcntl.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <limits>
+#include <memory>
+#include <mutex>
+#include <stdexcept>
+#include <utility>
+
+namespace tickwheel::detail {
+
+/// `time` as a timerfd takes it. Zero would disarm it, and 32 bits of seconds end after 68 years.
+template <class Timespec>
+constexpr Timespec to_timespec(TimePoint time) noexcept {
+  using Seconds = decltype(Timespec::tv_sec);
+  const Duration since_epoch = std::max(time.time_since_epoch(), Duration{1});
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(since_epoch);
+  Timespec result{};
+  result.tv_sec = static_cast<Seconds>(
+      std::min<Duration::rep>(seconds.count(), std::numeric_limits<Seconds>::max()));
+  result.tv_nsec = static_cast<decltype(Timespec::tv_nsec)>((since_epoch - seconds).count());
+  return result;
+}
+
+/// A timerfd that its owner sets for absolute times, and that any thread can ring.
+///
+/// A forked child shares the kernel's timer with its parent, so there it leaves that alone.
+class AlarmFd {
+ public:
+  static constexpr TimePoint never = TimePoint::max();
+
+  /// On failure `fd()` is negative, and `errno` says why.
+  explicit AlarmFd(clockid_t clock = CLOCK_MONOTONIC) noexcept : clock_{clock}, fd_{open(clock)} {}
+  AlarmFd(const AlarmFd&) = delete;
+  AlarmFd& operator=(const AlarmFd&) = delete;
+  ~AlarmFd() { close(); }
+
+  [[nodiscard]] int fd() const noexcept { return fd_; }
+
+  /// Makes the descriptor readable from `when` on, and not before, unless a `ring` is unanswered.
+  /// Setting it forgets an earlier expiry, so it never needs to be read.
+  void set(TimePoint when) noexcept {
+    if (!inherited()) {
+      const std::lock_guard lock{mutex_};
+      if (!rung_) {
+        set_timer(when);
+      }
+    }
+  }
+
+  /// Makes the descriptor readable until `answer` and a `set`. From any thread.
+  void ring() noexcept {
+    if (!inherited()) {
+      const std::lock_guard lock{mutex_};
+      if (!std::exchange(rung_, true)) {
+        set_timer(TimePoint::min());
+      }
+    }
+  }
+
+  /// Whether it was rung. Call it before looking for the cause, and not while it is inherited.
+  bool answer() noexcept {
+    const std::lock_guard lock{mutex_};
+    return std::exchange(rung_, false);
+  }
+
+  [[nodiscard]] bool inherited() const noexcept { return process_ != ::getpid(); }
+
+  /// Gives a forked child a timer of its own, under the same number and not set.
+  void renew() {
+    const int fresh = open(clock_);
+    if (fresh < 0 || ::dup3(fresh, fd_, O_CLOEXEC) < 0) {
+      fail<std::runtime_error>("tickwheel: the forked child has no descriptor left for a timerfd");
+    }
+    ::close(fresh);
+    std::construct_at(&mutex_);  // a thread of the parent may have held it
+    rung_ = false;
+    process_ = ::getpid();
+  }
+
+  /// A child's request to unwatch the descriptor would reach the epoll set that it shares with its
+  /// parent. Once the descriptor is closed, the request fails harmlessly.
+  void close_if_inherited() noexcept {
+    if (inherited()) {
+      close();
+    }
+  }
+
+ private:
+  static int open(clockid_t clock) noexcept {
+    return ::timerfd_create(clock, TFD_NONBLOCK | TFD_CLOEXEC);
+  }
+
+  void close() noexcept {
+    if (fd_ >= 0) {
+      ::close(std::exchange(fd_, -1));
+    }
+  }
+
+  void set_timer(TimePoint when) const noexcept {
+    itimerspec setting{};  // all zero disarms
+    if (when != never) {
+      setting.it_value = to_timespec<timespec>(when);
+    }
+    if (::timerfd_settime(fd_, TFD_TIMER_ABSTIME, &setting, nullptr) != 0) {
+      // Ends the program, which is better than timers that silently never run.
+      fail<std::runtime_error>("tickwheel: the program has closed a timerfd that is not its own");
+    }
+  }
+
+  std::atomic<pid_t> process_{::getpid()};
+  clockid_t clock_;
+  int fd_;
+  std::mutex mutex_;
+  bool rung_ = false;  // under mutex_
+};
+
+}  // namespace tickwheel::detail

@@ -1,0 +1,142 @@
+#pragma once
+
+#include <tickwheel/adapters/detail/c_host.hpp>
+#include <tickwheel/adapters/detail/driver.hpp>
+#include <tickwheel/adapters/detail/horizon.hpp>
+#include <tickwheel/adapters/detail/libevent_bell.hpp>
+#include <tickwheel/adapters/options.hpp>
+#include <tickwheel/core/detail/error.hpp>
+#include <tickwheel/tickwheel.hpp>
+
+#include <event2/event.h>
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <type_traits>
+#include <utility>
+
+namespace tickwheel::detail {
+
+/// One event watches the bell while there is an alarm. A timerfd rings at the alarm itself; for a
+/// `SocketBell`, the event's timeout does.
+template <class Bell>
+class LibeventDriver final : public Driver,
+                             public std::enable_shared_from_this<LibeventDriver<Bell>> {
+ public:
+  LibeventDriver(event_base* base, AdapterOptions options)
+      : Driver{for_c_host(std::move(options))}, base_{base} {
+    if (base == nullptr) {
+      fail<std::invalid_argument>("tickwheel: the event_base is null");
+    }
+    if (bell_.fd() < 0) {
+      fail<std::runtime_error>("tickwheel: no descriptor is left for the libevent adapter");
+    }
+    watch_.reset(event_new(base, bell_.fd(), EV_READ | EV_PERSIST | EV_ET, on_watch, this));
+    hold_.reset(event_new(base, -1, 0, on_hold, this));
+    if (!watch_ || !hold_) {
+      fail<std::runtime_error>("tickwheel: libevent has no memory for an event");
+    }
+  }
+
+ private:
+  struct FreeEvent {
+    void operator()(event* owned) const noexcept { event_free(owned); }
+  };
+  using Event = std::unique_ptr<event, FreeEvent>;
+
+  static constexpr bool has_timerfd = !std::is_same_v<Bell, SocketBell>;
+
+  /// The timeout stands this far behind the bell, which after a fork the other process may silence.
+  /// It is more than libevent's coarse clock can be off.
+  static constexpr Duration backstop = std::chrono::milliseconds{50};
+
+  void follow_alarm() noexcept override {
+    if constexpr (has_timerfd) {
+      if (bell_.inherited()) {
+        // The base may still share its epoll set with the parent, unless the child runs it.
+        if (closed()) {
+          bell_.close_if_inherited();
+        } else {
+          event_active(watch_.get(), EV_TIMEOUT, 0);
+          return;
+        }
+      }
+    }
+    const std::optional<TimePoint> when = alarm();
+    if (!when) {
+      event_del(watch_.get());
+      return;
+    }
+    const Duration wait = time_until(*when);
+    if constexpr (has_timerfd) {
+      bell_.set(*when);
+    } else if (wait == Duration::zero()) {
+      bell_.ring();
+    }
+    watch_for(has_timerfd || wait == Duration::zero() ? wait + backstop : wait);
+  }
+
+  void wake() noexcept override { bell_.ring(); }
+
+  void watch_for(Duration wait) noexcept {
+    event_base_update_cache_time(base_);  // the wait counts from the cached time
+    const auto microseconds = std::chrono::ceil<std::chrono::microseconds>(wait).count();
+    timeval timeout{};
+    timeout.tv_sec = static_cast<decltype(timeout.tv_sec)>(microseconds / std::micro::den);
+    timeout.tv_usec = static_cast<decltype(timeout.tv_usec)>(microseconds % std::micro::den);
+    if (event_add(watch_.get(), &timeout) != 0) {
+      // Ends the program, which is better than timers that silently never run.
+      fail<std::runtime_error>("tickwheel: libevent cannot add the adapter's event");
+    }
+  }
+
+  void ring(bool by_bell) noexcept {
+    if constexpr (has_timerfd) {
+      if (bell_.inherited()) {
+        event_del(watch_.get());
+        bell_.renew();
+      }
+    }
+    bell_.answer();
+    const TimePoint now = steady_time();
+    bool ran = false;
+    if (by_bell || !horizon_.held_up(alarm(), now)) {
+      ran = advance_to(horizon_.on_ring(alarm(), now));
+    } else {
+      follow_alarm();  // a timeout has not queued behind the ready descriptors; the bell will
+    }
+    catching_up_ = !ran && alarm().value_or(TimePoint::max()) <= now;
+    if (catching_up_) {
+      event_active(hold_.get(), EV_TIMEOUT, 0);
+    }
+  }
+
+  /// An active event keeps `EVLOOP_ONCE` and `EVLOOP_NONBLOCK` polling, so that they do not return
+  /// before an overdue timer has run.
+  void hold() noexcept {
+    if (catching_up_ && !closed()) {
+      event_active(hold_.get(), EV_TIMEOUT, 0);
+      event_base_loopcontinue(base_);
+    }
+  }
+
+  static void on_watch(evutil_socket_t, short what, void* driver) noexcept {
+    // A callback may destroy the adapter.
+    static_cast<LibeventDriver*>(driver)->shared_from_this()->ring((what & EV_READ) != 0);
+  }
+
+  static void on_hold(evutil_socket_t, short, void* driver) noexcept {
+    static_cast<LibeventDriver*>(driver)->hold();
+  }
+
+  event_base* base_;
+  Bell bell_;
+  Event watch_;
+  Event hold_;
+  Horizon<2> horizon_;
+  bool catching_up_ = false;
+};
+
+}  // namespace tickwheel::detail
