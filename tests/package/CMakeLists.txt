@@ -25,7 +25,8 @@ endforeach()
 
 # Never built here: it puts the consumers' sources in the compilation database, for clang-tidy.
 add_library(consumer_sources OBJECT EXCLUDE_FROM_ALL
-  consumer/uses_core.cpp consumer/uses_library.cpp c_consumer/uses_c.c)
+  consumer/uses_core.cpp consumer/uses_library.cpp consumer/plugin.cpp c_consumer/uses_c.c)
+target_compile_definitions(consumer_sources PRIVATE PLUGIN="plugin")
 target_link_libraries(consumer_sources PRIVATE tickwheel::tickwheel)
 foreach(store IN LISTS stores)
   target_sources(consumer_sources PRIVATE consumer/uses_${store}.cpp)
