@@ -317,6 +317,43 @@ TEST_F(MissedRuns, ARunDueExactlyAtTheTargetIsMissed) {
   EXPECT_EQ(wheel.deadline(id), at(30ms));
 }
 
+TEST_F(MissedRuns, APeriodOfOneTickLosesNoRunToALateHost) {
+  for (const Missed missed : {Missed::skip, Missed::delay}) {
+    time.reading += 10us;
+    const TimePoint first = time.reading + 1ms;
+    const TimerId id = wheel.schedule_every(1ms, [] {}, {.missed = missed});
+    advance_at(first.time_since_epoch() + 50us);
+    for (int run = 1; run <= 1000; ++run) {
+      ASSERT_EQ(advance_at(time.reading.time_since_epoch() + 1ms), 1U);
+      ASSERT_EQ(wheel.deadline(id), first + run * 1ms);
+    }
+    wheel.cancel(id);
+  }
+}
+
+TEST_F(MissedRuns, ABurstOfSlowRunsHoldsUpNeitherTheHostNorOtherTimers) {
+  wheel.schedule_every(1ms, [&] { time.reading += 5ms; }, {.missed = Missed::burst});
+  wheel.schedule_after(1s, log.adds('A'));
+  while (log.take().empty()) {
+    const TimePoint began = time.reading = std::max(time.reading, *wheel.next_wakeup());
+    wheel.advance();
+    ASSERT_LE(time.reading - began, 10ms);
+  }
+  EXPECT_LE(time.reading, at(1020ms));
+}
+
+TEST_F(MissedRuns, ABurstThatHasYieldedStillMakesUpEveryRun) {
+  const TimerId id =
+      wheel.schedule_every(1ms, [&] { time.reading += 100us; }, {.missed = Missed::burst});
+  time.reading = at(1s);
+  while (time.reading < at(2s)) {
+    time.reading = std::max(time.reading, *wheel.next_wakeup());
+    wheel.advance();
+  }
+  EXPECT_EQ(wheel.stats().run, 2000U);
+  EXPECT_EQ(wheel.deadline(id), at(2001ms));
+}
+
 TEST_F(MissedRuns, ABurstTakesItsTurnsAmongOtherTimers) {
   wheel.schedule_every(10ms, log.adds('P'), {.missed = Missed::burst});
   wheel.schedule_after(25ms, log.adds('A'));

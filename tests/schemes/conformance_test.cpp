@@ -148,6 +148,13 @@ TEST_P(EveryScheme, CountsADelayFromTheClockHoweverLongAgoItWasAdvanced) {
 }
 
 // 6 * 10^15 ticks: a scheme that walks them, or even its own turns, does not finish.
+TEST_P(EveryScheme, TakesNoIdOfAnotherManager) {
+  const auto other = make({.clock = manual_time});
+  const TimerId foreign = other->schedule_after(1ms, [] {});
+  timers->schedule_after(1ms, [] {});
+  EXPECT_FALSE(timers->cancel(foreign));
+}
+
 TEST_P(EveryScheme, CrossesCenturiesAtOnce) {
   timers = make({.resolution = 1us, .clock = manual_time});
   const Duration far = GetParam().name == "basic-wheel" ? Duration{60ms} : std::chrono::years{100};

@@ -174,7 +174,9 @@ class BasicPresent {
     const double longest = counts(last_sample_.before, sample.after) * rate_ * fastest;
     const double shortest = counts(last_sample_.after, sample.before) * rate_ * slowest;
     given_up_ = elapsed > longest + nanoseconds(margin) || elapsed < shortest - nanoseconds(margin);
-    last_sample_ = sample;
+    if (elapsed > nanoseconds(window)) {  // or steps within the margin would never add up
+      last_sample_ = sample;
+    }
     const double took = counts(sample.before, sample.after) * rate_;
     if (!given_up_ && took >= 0 && took <= nanoseconds(slowest_reading)) {
       stamp_ = sample.before;
