@@ -30,6 +30,15 @@ class Calls {
     }
   }
 
+  /// No timer runs until all that were queued with it or before it have been filed.
+  void catch_up() {
+    std::promise<void> reached;
+    const auto done = reached.get_future();
+    timers_.schedule_after(Millis{0},
+                           [reached = std::move(reached)]() mutable { reached.set_value(); });
+    done.wait();
+  }
+
  protected:
   template <class Make>
   Calls(SharedCount& fired, Make make) : timers_(make()), fired_(fired) {}
@@ -45,16 +54,6 @@ class Remote : tickwheel::EventLoop, public Calls<tickwheel::RemoteTimers> {
  public:
   explicit Remote(SharedCount& fired) : Calls(fired, [this] { return remote(); }) {}
 
-  /// A turn files the queued timers before it runs posted work; the second post gets a new turn.
-  void catch_up() {
-    for (int turn = 0; turn != 2; ++turn) {
-      std::promise<void> reached;
-      const auto done = reached.get_future();
-      post([reached = std::move(reached)]() mutable { reached.set_value(); });
-      done.wait();
-    }
-  }
-
   void stop() {
     EventLoop::stop();
     thread_.join();
@@ -64,12 +63,10 @@ class Remote : tickwheel::EventLoop, public Calls<tickwheel::RemoteTimers> {
   std::thread thread_{[this] { run(); }};
 };
 
-class Locked : public Calls<tickwheel::TimerThread> {
+class OwnThread : public Calls<tickwheel::TimerThread> {
  public:
-  explicit Locked(SharedCount& fired) : Calls(fired, [] { return tickwheel::TimerThread{}; }) {}
+  explicit OwnThread(SharedCount& fired) : Calls(fired, [] { return tickwheel::TimerThread{}; }) {}
 
-  /// Each call has reached the wheel when it returns.
-  void catch_up() {}
   void stop() { timers().shutdown(); }
 };
 
@@ -79,6 +76,6 @@ class Locked : public Calls<tickwheel::TimerThread> {
 int main(int argc, char** argv) {
   bench::Menu menu;
   bench::add_cross_thread<bench::Remote>(menu["remote"]);
-  bench::add_cross_thread<bench::Locked>(menu["TimerThread"]);
+  bench::add_cross_thread<bench::OwnThread>(menu["TimerThread"]);
   return bench::serve(argc, argv, BENCH_VERSION, menu);
 }

@@ -18,6 +18,9 @@ class RemoteInlet {
  public:
   /// From any thread; the other members are the loop's.
   RemoteTimers handle(TableOptions options, Waker& waker) {
+    if (RemoteQueue* queue = queue_.load()) {
+      return queue->handle();
+    }
     const std::lock_guard lock{mutex_};
     if (!owner_) {
       owner_ = std::make_shared<RemoteQueue>(
@@ -33,24 +36,22 @@ class RemoteInlet {
   /// Whether the queue has asked for a wake-up since `collect`.
   [[nodiscard]] bool has_called() const noexcept { return called_.load(); }
 
-  /// The remote timers' wheel, brought up to date; or null.
+  /// Begins the remote timers' part of a turn. Gives their wheel if it is up to date, or else null.
   Wheel* collect() {
-    RemoteQueue* queue = queue_.load();
-    if (queue == nullptr) {
-      return nullptr;
+    if (called_.load()) {
+      called_.store(false);
     }
-    called_.store(false);
-    queue->collect();
-    return &queue->wheel();
+    RemoteQueue* queue = own_queue();
+    return queue != nullptr && queue->begin_turn() ? &queue->wheel() : nullptr;
   }
 
   [[nodiscard]] TimePoint prepare_to_sleep(TimePoint now) {
-    RemoteQueue* queue = queue_.load();
+    RemoteQueue* queue = own_queue();
     return queue != nullptr ? queue->prepare_to_sleep(now) : TimePoint::max();
   }
 
   [[nodiscard]] bool has_work() {
-    RemoteQueue* queue = queue_.load();
+    RemoteQueue* queue = own_queue();
     return queue != nullptr && queue->has_work();
   }
 
@@ -62,6 +63,12 @@ class RemoteInlet {
   }
 
  private:
+  /// A forked child has no remote timers.
+  [[nodiscard]] RemoteQueue* own_queue() const noexcept {
+    RemoteQueue* queue = queue_.load();
+    return queue != nullptr && !queue->inherited() ? queue : nullptr;
+  }
+
   std::mutex mutex_;
   std::shared_ptr<RemoteQueue> owner_;  // under mutex_
   std::atomic<RemoteQueue*> queue_{nullptr};

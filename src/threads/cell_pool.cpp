@@ -1,30 +1,29 @@
 #include "cell_pool.hpp"
 
 #include <algorithm>
-#include <memory>
 #include <stdexcept>
 
 namespace tickwheel::detail {
-
-CellPool::~CellPool() {
-  for (std::uint32_t index = 0; index != size(); ++index) {
-    std::destroy_at(address_of(index));
-  }
-  for (std::size_t segment = 0; segment != segments_.size(); ++segment) {
-    if (segments_[segment] != nullptr) {
-      std::allocator<Cell>{}.deallocate(segments_[segment], std::size_t{block} << segment);
-    }
-  }
-}
 
 Cell& CellPool::take_elsewhere(std::uint32_t shard) {
   if (Cell* cell = steal(shard)) {
     return *cell;
   }
-  const std::lock_guard lock{growth_};
-  // The thread that had the lock may have made the last cells that the limit allows.
-  Cell* cell = steal(shard);
-  return cell != nullptr ? *cell : grow(free_[shard]);
+  const std::lock_guard lock{mutex_};
+  // The thread that had the lock may have fetched the last cells that the limit allows.
+  if (Cell* cell = steal(shard)) {
+    return *cell;
+  }
+  const bool at_limit = lent_ >= max_cells_;
+  if (at_limit || store_.first_in_stock() >= wanted_below_.load(std::memory_order_relaxed)) {
+    if (Cell* cell = pop(outliers_)) {
+      return *cell;
+    }
+  }
+  if (at_limit) {
+    throw std::length_error("tickwheel: there are max_timers timers already");
+  }
+  return refill(free_[shard]);
 }
 
 Cell* CellPool::steal(std::uint32_t shard) noexcept {
@@ -36,28 +35,73 @@ Cell* CellPool::steal(std::uint32_t shard) noexcept {
   return nullptr;
 }
 
-// Returns the first new cell, and puts the others on `list`. A segment is touched only as its cells
-// are made, so the unused part of a large one costs address space alone.
-Cell& CellPool::grow(FreeList& list) {
-  const std::uint32_t begin = size();
-  const auto wanted = static_cast<std::uint32_t>(std::min<std::size_t>(max_cells_, most_cells));
-  const std::uint32_t end =
-      std::min({wanted + written_off_.load(), most_cells, (begin / block + 1) * block});
-  if (begin == end) {
-    throw std::length_error("tickwheel: there are max_timers timers already");
+// Returns one cell, and puts the others that its block has in stock on `list`, lowest on top.
+Cell& CellPool::refill(FreeList& list) {
+  Cell& first = store_.take();
+  const std::uint32_t end = (first.index / CellStore::block_size + 1) * CellStore::block_size;
+  std::array<Cell*, CellStore::block_size> others{};
+  std::size_t count = 0;
+  for (++lent_; lent_ < max_cells_ && store_.first_in_stock() < end; ++lent_) {
+    others[count++] = &store_.take();
   }
-  if (const std::size_t segment = segment_of(begin); segments_[segment] == nullptr) {
-    segments_[segment] = std::allocator<Cell>{}.allocate(std::size_t{block} << segment);
+  if (end > wanted_below_.load(std::memory_order_relaxed)) {
+    wanted_below_.store(end, std::memory_order_relaxed);  // orders nothing
   }
-  for (std::uint32_t index = begin; index != end; ++index) {
-    Cell* cell = std::construct_at(address_of(index), table_, index, first_generation_);
-    cell->next_free.store(index + 1, std::memory_order_relaxed);  // published by `push`
+  if (store_.resident() > kept_cells && litter_.load() == Litter::ignored) {
+    litter_.store(Litter::none_yet);
   }
-  size_.store(end);
-  if (end - begin > 1) {
-    push(list, (*this)[begin + 1], (*this)[end - 1]);
+  while (count != 0) {
+    push(list, *others[--count]);
   }
-  return (*this)[begin];
+  return first;
+}
+
+void CellPool::write_off_one() noexcept {
+  const std::lock_guard lock{mutex_};
+  --lent_;
+}
+
+bool CellPool::sweep() noexcept {
+  const std::lock_guard lock{mutex_};
+  litter_.store(Litter::none_yet);
+  std::size_t budget = kept_cells;
+  FreeList still_queued;
+  const auto empty = [&](FreeList& list) { return sweep(list, still_queued, budget); };
+  const bool done = empty(outliers_) && std::ranges::all_of(free_, empty);
+  store_.discard_dormant();
+  while (Cell* cell = pop(still_queued)) {
+    push(outliers_, *cell);
+    litter_.store(Litter::some);
+  }
+  if (done) {
+    const std::size_t enough = std::min<std::size_t>(kept_cells + 2 * lent_, Cell::none);
+    wanted_below_.store(static_cast<std::uint32_t>(enough), std::memory_order_relaxed);
+    if (store_.resident() <= kept_cells) {
+      litter_.store(Litter::ignored);
+    }
+  }
+  return done;
+}
+
+bool CellPool::sweep(FreeList& list, FreeList& still_queued, std::size_t& budget) noexcept {
+  for (; budget != 0 && store_.can_put(); --budget) {
+    Cell* cell = pop(list);
+    if (cell == nullptr) {
+      return true;
+    }
+    if (cell->state.load().any(State::queued)) {
+      push(still_queued, *cell);
+    } else {
+      store_.put(*cell);
+      --lent_;
+    }
+  }
+  return false;
+}
+
+std::size_t CellPool::resident_bytes() noexcept {
+  const std::lock_guard lock{mutex_};
+  return store_.resident() * sizeof(Cell);
 }
 
 }  // namespace tickwheel::detail

@@ -2,53 +2,61 @@
 
 #include <array>
 #include <atomic>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
 
 #include "cell.hpp"
+#include "cell_store.hpp"
 #include "shard.hpp"
 
 namespace tickwheel::detail {
 
-/// The cells of one table. Taking and returning one is lock-free; making more takes a mutex. Cells
-/// are made only when no shard has a free one, so their number follows the peak of live timers.
+/// The free cells of one table, in lock-free lists. When those are empty, more come from the store,
+/// under a mutex. After a peak, the host sweeps the lists back into the store.
 class CellPool {
  public:
+  /// Up to this many cells are not worth a sweep: 1 MiB.
+  static constexpr std::uint32_t kept_cells = 8192;
+
   CellPool(TimerTable& table, std::size_t max_cells, State::Bits first_generation) noexcept
-      : table_{table}, first_generation_{first_generation}, max_cells_{max_cells} {}
-  CellPool(const CellPool&) = delete;
-  CellPool& operator=(const CellPool&) = delete;
-  ~CellPool();
+      : store_{table, first_generation}, max_cells_{max_cells} {}
 
-  /// Sequentially consistent, for `TimerTable::close`. Pairs with the store in `grow`.
-  [[nodiscard]] std::uint32_t size() const noexcept { return size_.load(); }
+  // From any thread.
 
-  /// Pre: `index < size()`.
-  [[nodiscard]] Cell& operator[](std::uint32_t index) const noexcept { return *address_of(index); }
+  [[nodiscard]] std::uint32_t size() const noexcept { return store_.size(); }
+  [[nodiscard]] Cell& operator[](std::uint32_t index) const noexcept { return store_[index]; }
 
   /// A vacant cell. Throws `std::length_error` if `max_cells` are in use.
-  Cell& take() {
-    const std::uint32_t shard = shard_of_this_thread();
+  Cell& take(std::uint32_t shard) {
     Cell* cell = pop(free_[shard]);
-    if (cell == nullptr) [[unlikely]] {
-      cell = &take_elsewhere(shard);
-    }
-    cell->home_shard = shard;
-    return *cell;
+    return cell != nullptr ? *cell : take_elsewhere(shard);
   }
 
-  /// Returns it to the shard that took it, whose threads are the likeliest to want another.
-  void give_back(Cell& cell) noexcept { push(free_[cell.home_shard], cell, cell); }
+  /// Returns it to the shard that took it, whose threads are the likeliest to want another. True:
+  /// the caller must wake the host, since `wants_sweep` has become true.
+  [[nodiscard]] bool give_back(Cell& cell, std::uint32_t shard) noexcept {
+    push(cell.index < wanted_below_.load(std::memory_order_relaxed) ? free_[shard] : outliers_,
+         cell);
+    Litter seen = litter_.load();
+    return seen == Litter::none_yet && litter_.compare_exchange_strong(seen, Litter::some);
+  }
 
-  /// A cell has used up its generations and will not come back. Another may be made in its place.
-  void write_off_one() noexcept { written_off_.fetch_add(1); }
+  /// A cell has used up its generations and will not come back. Another may take its place.
+  void write_off_one() noexcept;
+
+  // For the host.
+
+  [[nodiscard]] bool wants_sweep() const noexcept { return litter_.load() == Litter::some; }
+  /// Moves a portion of the free cells to the store. True if that was all of them.
+  bool sweep() noexcept;
+
+  [[nodiscard]] std::size_t resident_bytes() noexcept;
 
  private:
-  static constexpr std::uint32_t most_cells = 1U << State::index_bits;
-  /// Cells are made this many at a time. Segment k has room for `block << k`.
-  static constexpr std::uint32_t block = 64;
+  /// Whether cells have been freed since the last sweep. A thread frees a cell and then reads
+  /// this; a sweep writes it and then looks for cells. So one of them sees the other.
+  enum class Litter { ignored, none_yet, some };
 
   /// The index of the first cell, below a count of pops. The count fails a compare-and-swap whose
   /// first cell has left and come back.
@@ -63,51 +71,44 @@ class CellPool {
     std::atomic<Head> head{Cell::none};
   };
 
-  static std::size_t segment_of(std::uint32_t index) noexcept {
-    return static_cast<std::size_t>(std::bit_width(index / block + 1)) - 1;
-  }
-
-  [[nodiscard]] Cell* address_of(std::uint32_t index) const noexcept {
-    const std::size_t segment = segment_of(index);
-    return segments_[segment] + (index + block - (block << segment));
-  }
-
-  // Both acquires pair with the release in `push`, which also orders `next_free`.
+  // The operations on `head` order the links.
   Cell* pop(FreeList& list) const noexcept {
-    Head head = list.head.load(std::memory_order_acquire);
+    Head head = list.head.load();
     while (first_of(head) != Cell::none) {
-      Cell* cell = address_of(first_of(head));
-      const Head rest = with_first(head + one_pop, cell->next_free.load(std::memory_order_relaxed));
-      if (list.head.compare_exchange_weak(head, rest, std::memory_order_acquire)) {
-        return cell;
+      Cell& cell = store_[first_of(head)];
+      const auto next = static_cast<std::uint32_t>(cell.order.load(std::memory_order_relaxed));
+      if (list.head.compare_exchange_weak(head, with_first(head + one_pop, next))) {
+        return &cell;
       }
     }
     return nullptr;
   }
 
-  /// Pre: `first` is linked to `last`.
-  static void push(FreeList& list, const Cell& first, Cell& last) noexcept {
+  static void push(FreeList& list, Cell& cell) noexcept {
+    const std::uint32_t index = cell.index;
     Head head = list.head.load(std::memory_order_relaxed);  // a guess, which the swap checks
     do {
-      last.next_free.store(first_of(head), std::memory_order_relaxed);
-      // Pairs with the acquires in `pop`.
-    } while (!list.head.compare_exchange_weak(
-        head, with_first(head, first.index), std::memory_order_release, std::memory_order_relaxed));
+      cell.order.store(first_of(head), std::memory_order_relaxed);
+    } while (!list.head.compare_exchange_weak(head, with_first(head, index)));
   }
 
   Cell& take_elsewhere(std::uint32_t shard);
   Cell* steal(std::uint32_t shard) noexcept;
-  Cell& grow(FreeList& list);
+  Cell& refill(FreeList& list);
+  bool sweep(FreeList& list, FreeList& still_queued, std::size_t& budget) noexcept;
 
-  TimerTable& table_;
-  const State::Bits first_generation_;
-  const std::size_t max_cells_;
-  /// Each is written once, before the first of its cells is counted in `size_`.
-  std::array<Cell*, std::bit_width(most_cells / block)> segments_{};
-  std::atomic<std::uint32_t> size_{0};
-  std::atomic<std::uint32_t> written_off_{0};
   std::array<FreeList, shard_count> free_;
-  std::mutex growth_;
+  /// Free cells from `wanted_below_` on. They are used last, so that the timers which outlive a
+  /// peak leave its pages as they are replaced.
+  FreeList outliers_;
+  std::atomic<std::uint32_t> wanted_below_{kept_cells};
+  std::atomic<Litter> litter_{Litter::ignored};
+
+  CellStore store_;
+  const std::size_t max_cells_;
+  std::mutex mutex_;
+  /// The cells that are in use or in a list.
+  std::size_t lent_ = 0;
 };
 
 }  // namespace tickwheel::detail

@@ -30,15 +30,16 @@ class Crew {
     });
   }
 
-  /// Waits until all have ended, unless the caller is one of them.
-  void join() noexcept {
+  /// Waits until all have ended, unless the caller is one of them, which gives false.
+  bool join() noexcept {
     if (of_this_thread == this) {
-      return;
+      return false;
     }
     const std::lock_guard lock{mutex_};
     for (; !threads_.empty(); threads_.pop_back()) {
       threads_.back().join();
     }
+    return true;
   }
 
  private:

@@ -1,5 +1,6 @@
 #include "job.hpp"
 
+#include <exception>
 #include <stdexcept>
 #include <utility>
 
@@ -25,16 +26,23 @@ std::exception_ptr dropped_job() noexcept {
 
 class Job {
  public:
-  Job(TimerTable& table, TimerTable::Ticket ticket)
-      : table_{table.shared_from_this()}, ticket_{ticket} {}
+  Job(TimerTable& table, TimerTable::Ticket ticket, std::shared_ptr<Gauge> gauge)
+      : table_{table.shared_from_this()}, ticket_{ticket}, gauge_{std::move(gauge)} {
+    if (gauge_) {
+      gauge_->jobs.fetch_add(1);
+    }
+  }
   Job(Job&& other) noexcept
-      : table_{std::move(other.table_)}, ticket_{std::exchange(other.ticket_, {})} {}
+      : table_{std::move(other.table_)},
+        ticket_{std::exchange(other.ticket_, {})},
+        gauge_{std::move(other.gauge_)} {}
   Job& operator=(Job&&) = delete;
 
   ~Job() {
     if (ticket_.cell == nullptr) {
       return;
     }
+    leave_queue();
     if (handover_here != nullptr && handover_here->ticket == ticket_) {
       handover_here->dropped = true;
     } else {
@@ -44,6 +52,7 @@ class Job {
 
   void operator()() noexcept {
     if (ticket_.cell != nullptr) {
+      leave_queue();
       // The callback may destroy the executor, and this job with it.
       const Lease table = std::move(table_);
       table->redeem(std::exchange(ticket_, {}), nullptr);
@@ -51,24 +60,42 @@ class Job {
   }
 
  private:
+  void leave_queue() noexcept {
+    if (!gauge_) {
+      return;
+    }
+    const std::size_t jobs = gauge_->jobs.fetch_sub(1) - 1;
+    if (jobs == gauge_->low_mark.load() && !gauge_->room->exchange(true)) {
+      table_->wake();
+    }
+  }
+
   Lease table_;
   TimerTable::Ticket ticket_;
+  std::shared_ptr<Gauge> gauge_;
 };
 
 }  // namespace
 
-std::exception_ptr hand_over(TimerTable& table, TimerTable::Ticket ticket,
-                             const Executor& executor) noexcept {
+bool hand_over(TimerTable& table, TimerTable::Ticket ticket, const Executor& executor,
+               const std::shared_ptr<Gauge>& gauge) noexcept {
   Handover handover{ticket};
   Handover* const outer = std::exchange(handover_here, &handover);
+  bool full = false;
   std::exception_ptr refusal;
   try {
-    executor(Job{table, ticket});
+    executor(Job{table, ticket, gauge});
+    refusal = handover.dropped ? dropped_job() : nullptr;
+  } catch (const std::length_error&) {
+    full = true;
   } catch (...) {
     refusal = std::current_exception();
   }
   handover_here = outer;
-  return !refusal && handover.dropped ? dropped_job() : refusal;
+  if (refusal) {
+    table.refuse(ticket, refusal);
+  }
+  return !full;
 }
 
 }  // namespace tickwheel::detail

@@ -2,71 +2,60 @@
 
 #include <tickwheel/threads/remote_timers.hpp>
 
-#include <array>
-#include <atomic>
-#include <cstdint>
-#include <vector>
+#include <chrono>
+#include <cstddef>
+#include <memory>
 
-#include "shard.hpp"
 #include "timer_table.hpp"
+#include "waiting_lines.hpp"
 
 namespace tickwheel::detail {
 
-/// Shared timers for an event loop, whose thread alone has the wheel. A changed cell reaches it as
-/// a node of a lock-free list, and is on a list once at most, however often it changes or is used
-/// again: commands coalesce, and take no memory of their own.
-class RemoteQueue final : public TimerTable {
+/// The host's side of shared timers. The host is the one thread that has the wheel: an event
+/// loop's, or a TimerThread's. It repeats three steps, each of bounded length: `begin_turn`, an
+/// advance of the wheel, and a sleep until `prepare_to_sleep`.
+class RemoteQueue : public TimerTable {
  public:
-  /// `wake` must end the loop's present or next sleep. It is called on any thread, until
+  /// Free cells are kept this long, for the next burst.
+  static constexpr Duration sweep_delay = std::chrono::milliseconds{250};
+
+  /// `wake` must end the host's present or next sleep. It is called on any thread, until
   /// `shut_down` returns.
   RemoteQueue(TableOptions options, Callback wake);
 
-  /// From any thread. The other members are for the loop's.
+  /// From any thread. The other members are for the host.
   [[nodiscard]] RemoteTimers handle();
 
-  /// Brings the wheel up to date. Call it before each advance. If it throws `std::bad_alloc`, the
-  /// next call goes on from there.
-  void collect();
+  /// Does a portion of what is waiting: changed cells, runs for full executors, free cells. False:
+  /// the wheel is not up to date, and an advance could run timers out of order. If it throws
+  /// `std::bad_alloc`, the next call goes on from there.
+  [[nodiscard]] bool begin_turn();
 
-  /// When the loop must be awake again, unless it is woken.
+  /// When the host must be awake again, unless it is woken.
   [[nodiscard]] TimePoint prepare_to_sleep(TimePoint present);
 
-  /// Whether there is a handle, a timer, or a job on an executor.
+  /// Whether there is a handle, a timer, or a job on an executor. If not, the host may stop for
+  /// long, and so this gives the memory back.
   [[nodiscard]] bool has_work();
 
   void shut_down() noexcept;
 
+  [[nodiscard]] std::size_t bytes_in_cells() noexcept { return cells().resident_bytes(); }
+
+ protected:
+  void drop_waiting_runs() noexcept { lines_.clear(); }
+  /// For timers that are shut down, but whose owner lives on.
+  void give_memory_back() noexcept;
+
  private:
-  /// A shard wakes the loop for this many cells, so that it files them in small portions.
-  static constexpr std::uint32_t backlog_limit = 4096;
-
-  struct alignas(shard_alignment) Inbox {
-    std::atomic<Cell*> newest{nullptr};
-    /// An estimate, which orders nothing.
-    std::atomic<std::uint32_t> backlog{0};
-  };
-
-  struct Entry {
-    std::uint64_t sequence;
-    Cell* cell;
-  };
-
-  void submit(Cell& cell) noexcept override;
-  bool admit(Cell& cell, State before, TimePoint deadline) noexcept override;
-  void wake() noexcept override;
   void expire(Cell& cell) override;
+  void sweep_if_due() noexcept;
+  void sweep_all() noexcept;
 
-  static void push(Inbox& inbox, Cell& cell) noexcept;
-  void list_taken();
-  void file_or_defer(const Entry& entry, std::uint64_t batch) noexcept;
-
-  std::array<Inbox, shard_count> inboxes_;
-  Callback wake_;
-  std::atomic<std::uint32_t> wakers_{0};
-
-  /// Out of an inbox, and not yet in `entries_`.
-  Cell* taken_ = nullptr;
-  std::vector<Entry> entries_;
+  WaitingLines lines_{*this};
+  TimePoint sweep_at_ = TimePoint::max();
+  /// Set in a forked child, which must not destroy what the parent's threads were using.
+  std::shared_ptr<TimerTable> abandoned_;
 };
 
 }  // namespace tickwheel::detail

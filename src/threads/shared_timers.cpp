@@ -1,14 +1,25 @@
 #include <tickwheel/threads/detail/shared_timers.hpp>
 
 #include <tickwheel/core/detail/period.hpp>
+#include <tickwheel/core/detail/present.hpp>
 
 #include "timer_table.hpp"
 
 namespace tickwheel::detail {
+namespace {
+
+constinit thread_local Present present_of_this_thread;
+
+TICKWHEEL_INLINE TimePoint deadline_after(const TimerTable& table, Delay delay) noexcept {
+  return table.estimates_present() ? present_of_this_thread.deadline_after(delay.duration())
+                                   : saturating_add(table.now(), delay.duration());
+}
+
+}  // namespace
 
 TimerId SharedTimers::schedule_after(Delay delay, Callback callback,
                                      const Executor& executor) const {
-  return table_->schedule(saturating_add(now(), delay.duration()), callback, executor, nullptr);
+  return table_->schedule(deadline_after(*table_, delay), callback, executor, nullptr);
 }
 
 TimerId SharedTimers::schedule_at(TimePoint deadline, Callback callback,
@@ -19,13 +30,13 @@ TimerId SharedTimers::schedule_at(TimePoint deadline, Callback callback,
 TimerId SharedTimers::schedule_every(Delay period, Callback callback, PeriodicOptions options,
                                      const Executor& executor) const {
   check_period(period.duration(), options.missed, table_->resolution());
-  const TimerTable::Repeat repeat{period.duration(), options.missed};
-  const TimePoint first = saturating_add(now(), options.first.value_or(period).duration());
+  const Repeat repeat{period.duration(), options.missed};
+  const TimePoint first = deadline_after(*table_, options.first.value_or(period));
   return table_->schedule(first, callback, executor, &repeat);
 }
 
 bool SharedTimers::reschedule_after(TimerId id, Delay delay) const noexcept {
-  return table_->reschedule(id, saturating_add(now(), delay.duration()));
+  return table_->reschedule(id, deadline_after(*table_, delay));
 }
 
 bool SharedTimers::reschedule_at(TimerId id, TimePoint deadline) const noexcept {

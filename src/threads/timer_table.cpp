@@ -1,12 +1,13 @@
 #include "timer_table.hpp"
 
-#include <tickwheel/core/detail/period.hpp>
+#include <tickwheel/core/detail/present.hpp>
 
+#include <algorithm>
+#include <cassert>
 #include <stdexcept>
 #include <utility>
 
 #include "backoff.hpp"
-#include "job.hpp"
 #include "report.hpp"
 
 namespace tickwheel::detail {
@@ -14,13 +15,11 @@ namespace {
 
 constexpr State::Bits index_mask = (State::Bits{1} << State::index_bits) - 1;
 
-TimerId id_of(const Cell& cell, State state) noexcept {
-  return TimerId::from_integer(state.generation() << State::index_bits | cell.index);
+TimerId id_of(std::uint32_t index, State state) noexcept {
+  return TimerId::from_integer(state.generation() << State::index_bits | index);
 }
 
 State::Bits generation_of(TimerId id) noexcept { return id.to_integer() >> State::index_bits; }
-
-thread_local std::uint64_t scheduled_by_this_thread = 0;
 
 /// Marks this thread as being inside a timer's user code, which it must therefore not wait for.
 /// They nest when a callback runs a loop or an executor's jobs.
@@ -72,6 +71,11 @@ bool is_valid(const TimerTable::Ticket& ticket, State state) noexcept {
          state.round() == ticket.sent.round() && !state.any(State::stopped);
 }
 
+/// Takes the cell's share of its route, if a timer in that state has one.
+std::shared_ptr<Route> take_route(Cell& cell, State state) noexcept {
+  return state.any(State::has_executor) ? std::move(cell.route->share) : nullptr;
+}
+
 /// False if `time` is no later than `limit` already.
 bool lower(std::atomic<TimePoint>& time, TimePoint limit) noexcept {
   TimePoint seen = time.load();
@@ -83,19 +87,22 @@ bool lower(std::atomic<TimePoint>& time, TimePoint limit) noexcept {
   return false;
 }
 
-[[noreturn]] void refuse_closed() {
-  throw std::runtime_error("tickwheel: the timers have been shut down");
-}
-
 }  // namespace
 
-Cell::Cell(TimerTable& table, std::uint32_t position, State::Bits generation)
-    : state{State{generation}},
-      index{position},
-      timer{table.wheel_, [&table, this] { table.expire(*this); }} {}
+void Cell::revive(TimerTable& table, std::uint32_t position, State::Bits generation) noexcept {
+  index = position;
+  std::construct_at(&callback);
+  std::construct_at(&timer, table.wheel_, [&table, this] { table.expire(*this); });
+  state.exchange(State{generation});
+}
 
-TimerTable::TimerTable(TableOptions options)
+bool TimerTable::Ticket::is_owed() const noexcept { return is_valid(*this, cell->state.load()); }
+
+TimerTable::TimerTable(TableOptions options, Callback wake)
     : options_{std::move(options)},
+      estimates_present_{!options_.exact_readings && Clock{options_.clock} == steady_time &&
+                         Present::suits(options_.resolution)},
+      wake_{std::move(wake)},
       wheel_{{.resolution = options_.resolution, .clock = manual_time}},
       cells_{*this, options_.max_timers, options_.first_generation} {
   wheel_.advance_to(now());
@@ -107,33 +114,52 @@ TimerTable::TimerTable(TableOptions options)
 TimerId TimerTable::schedule(TimePoint deadline, Callback& callback, const Executor& executor,
                              const Repeat* repeat) {
   refuse_empty(callback);
-  if (closed()) {
+  if (closed()) [[unlikely]] {
     refuse_closed();
   }
-  auto own_executor = executor ? std::make_shared<const Executor>(executor) : nullptr;
-  Cell& cell = cells_.take();
-  State::Bits flags = State::queued;
-  if (own_executor) {
+  const Duration period = repeat != nullptr ? repeat->period : Duration{};
+  auto route = executor ? std::make_shared<Route>(Route{executor, period, nullptr}) : nullptr;
+  const std::uint32_t shard = shard_of_this_thread();
+  Cell& cell = cells_.take(shard);
+  const std::uint32_t index = cell.index;
+  const bool holds = options_.callbacks_may_destroy;
+  State::Bits flags = State::queued | State::at_home_in(shard) | (holds ? State::held : 0) |
+                      (repeat != nullptr ? State::periodic_with(repeat->missed) : 0);
+  if (route) {
     flags |= State::has_executor;
-    cell.executor = std::move(own_executor);
-  }
-  if (repeat != nullptr) {
-    flags |= State::periodic;
-    cell.period = repeat->period;
-    cell.missed = repeat->missed;
+    cell.route = route.get();
+    cell.route->share = std::move(route);
+  } else {
+    cell.period = period;
   }
   std::construct_at(&cell.callback, std::move(callback));  // over an empty one
   cell.deadline.store(deadline, std::memory_order_relaxed);
-  cell.sequence.store(++scheduled_by_this_thread, std::memory_order_relaxed);
-  cell.batch.store(batch_.load(), std::memory_order_relaxed);
+  cell.order.store(inbox_.stamp(), std::memory_order_relaxed);
 
   const State before = cell.update([&](State state) { return state.in(Phase::armed).with(flags); });
-  const TimerId id = id_of(cell, before);
+  const TimerId id = id_of(index, before);
+  const bool must_wake = notify_wheel(cell, before, deadline);
   // `close` sets the flag and then looks at the cells, so it sees this timer or is seen here.
-  if (!admit(cell, before, deadline) && cancel(id) == Cancel::prevented) {
-    refuse_closed();
+  if (closed_.load()) [[unlikely]] {
+    const auto keep_alive = shared_from_this();  // the captures may own the caller's handle
+    const bool refused = cancel(id) == Cancel::prevented;
+    if (holds) {
+      release(cell);
+    }
+    if (refused) {
+      refuse_closed();
+    }
+  } else if (holds) {
+    release_and_wake(cell, must_wake);
+  } else if (must_wake) {
+    wake();
   }
   return id;
+}
+
+void TimerTable::refuse_closed() const {
+  process_.refuse_another();
+  throw std::runtime_error("tickwheel: the timers have been shut down");
 }
 
 bool TimerTable::reschedule(TimerId id, TimePoint deadline) noexcept {
@@ -141,7 +167,9 @@ bool TimerTable::reschedule(TimerId id, TimePoint deadline) noexcept {
   if (cell == nullptr) {
     return false;
   }
+  bool was_sent = false;
   const auto holding = hold(*cell, [&](State state) -> std::optional<State> {
+    was_sent = state.phase() == Phase::sent;
     if (!state.lives_as(generation_of(id)) || state.any(State::stopped)) {
       return std::nullopt;
     }
@@ -152,6 +180,9 @@ bool TimerTable::reschedule(TimerId id, TimePoint deadline) noexcept {
   });
   if (!holding) {
     return false;
+  }
+  if (was_sent) {
+    withdrawn_.fetch_add(1);
   }
   if (holding->phase() == Phase::running) {
     cell->deadline.store(deadline, std::memory_order_relaxed);
@@ -176,6 +207,9 @@ Cancel TimerTable::cancel(TimerId id) noexcept {
   if (!before.lives_as(generation_of(id))) [[unlikely]] {
     return Cancel::gone;
   }
+  if (before.phase() == Phase::sent) [[unlikely]] {
+    withdrawn_.fetch_add(1);
+  }
   if (before.is_busy()) [[unlikely]] {
     if (before.phase() == Phase::running) {
       return Cancel::running;
@@ -184,7 +218,7 @@ Cancel TimerTable::cancel(TimerId id) noexcept {
   }
   // The captures go last, when there is nothing left for their destructors to disturb.
   const Callback callback = std::move(cell->callback);
-  const auto executor = std::move(cell->executor);
+  const auto route = take_route(*cell, before);
   recycle(*cell, before);
   return Cancel::prevented;
 }
@@ -199,19 +233,36 @@ Cancel TimerTable::cancel_and_wait(TimerId id) noexcept {
 
 inline Cell* TimerTable::find(TimerId id) const noexcept {
   const auto index = static_cast<std::uint32_t>(id.to_integer() & index_mask);
-  return index < cells_.size() ? &cells_[index] : nullptr;
+  return index < cells_.size() && !inherited() ? &cells_[index] : nullptr;
 }
 
 // Telling the wheel, and waking its thread
 
-// Pre: this thread has just replaced `before` with a state that is queued.
-inline void TimerTable::notify_wheel(Cell& cell, State before) noexcept {
-  if (!before.any(State::queued)) {
-    submit(cell);
-  }
+// This thread has just replaced `before` with a state that is queued. True: it must wake the host.
+inline bool TimerTable::notify_wheel(Cell& cell, State before) noexcept {
+  return !before.any(State::queued) && inbox_.submit(cell);
 }
 
-bool TimerTable::must_wake_for(TimePoint deadline) noexcept { return lower(awake_by_, deadline); }
+// Of the threads that find the host sleeping past their deadline, only one wakes it for each.
+inline bool TimerTable::notify_wheel(Cell& cell, State before, TimePoint deadline) noexcept {
+  const bool many_wait = notify_wheel(cell, before);
+  return lower(awake_by_, deadline) || many_wait;
+}
+
+// Counts itself and then reads the flag; a shutdown sets the flag and then reads the count.
+void TimerTable::wake() noexcept {
+  wakers_.fetch_add(1);
+  if (!closed()) {
+    wake_();
+  }
+  wakers_.fetch_sub(1);
+}
+
+void TimerTable::await_wakers() const noexcept {
+  for (Backoff backoff; wakers_.load() != 0;) {
+    backoff.pause();
+  }
+}
 
 // A time that has not come yet stands, even if the timer it was for is gone. Otherwise each timeout
 // that is scheduled and cancelled on an idle host would wake it.
@@ -224,7 +275,8 @@ void TimerTable::announce_sleep(TimePoint present) noexcept {
 }
 
 TimePoint TimerTable::settle_sleep() noexcept {
-  lower(awake_by_, wheel_.next_wakeup().value_or(TimePoint::max()));
+  lower(awake_by_,
+        std::min(wheel_.next_wakeup().value_or(TimePoint::max()), inbox_.first_deferred()));
   return awake_by_.load();
 }
 
@@ -232,18 +284,6 @@ void TimerTable::remove_user() noexcept {
   if (users_.fetch_sub(1) == 1) {
     wake();
   }
-}
-
-bool TimerTable::file(Cell& cell, State seen) noexcept {
-  if (!cell.state.compare_exchange_strong(seen, seen.without(State::queued))) {
-    return false;
-  }
-  cell.timer.cancel();  // a restart would not go to the end of its tick's line
-  if (seen.belongs_in_wheel()) {
-    // If this deadline is being replaced, `claim` will find the cell moving or queued again.
-    cell.timer.start_at(cell.deadline.load(std::memory_order_relaxed));
-  }
-  return true;
 }
 
 // Running
@@ -261,37 +301,28 @@ std::optional<TimerTable::Ticket> TimerTable::claim(Cell& cell) const noexcept {
   return std::nullopt;
 }
 
-void TimerTable::start(Ticket ticket) noexcept {
-  if (ticket.sent.phase() == Phase::sent) {
-    send(ticket);
-  } else {
-    run(*ticket.cell, nullptr);
-  }
-}
-
-void TimerTable::send(Ticket ticket) noexcept {
+std::shared_ptr<const Route> TimerTable::route_of(Ticket ticket) noexcept {
   Cell& cell = *ticket.cell;
   const auto if_valid = [&](State state) {
     return is_valid(ticket, state) ? std::optional{state} : std::nullopt;
   };
-  if (!hold(cell, if_valid)) {
-    return;
+  if (inherited() || !hold(cell, if_valid)) {
+    return nullptr;
   }
-  const auto executor = cell.executor;  // a cancel may take the cell's copy during the call
-  if (!release(cell)) {
-    return;
-  }
-  if (const std::exception_ptr refusal = hand_over(*this, ticket, *executor)) {
-    if (!redeem(ticket, refusal)) {
-      // The run is not owed any more, or was made after all; but the executor did fail.
-      report(options_.on_error, refusal);
-    }
+  std::shared_ptr<const Route> route = cell.route->share;  // a cancel may take the cell's
+  return release(cell) ? std::move(route) : nullptr;
+}
+
+void TimerTable::refuse(Ticket ticket, const std::exception_ptr& refusal) noexcept {
+  if (!redeem(ticket, refusal)) {
+    // The run is not owed any more, or was made after all; but the executor did fail.
+    report(options_.on_error, refusal);
   }
 }
 
 bool TimerTable::redeem(Ticket ticket, const std::exception_ptr& refusal) noexcept {
   State state = ticket.cell->state.load();
-  while (is_valid(ticket, state)) {
+  while (is_valid(ticket, state) && !inherited()) {
     if (ticket.cell->state.compare_exchange_weak(state, state.in(Phase::running))) {
       run(*ticket.cell, refusal);
       return true;
@@ -301,46 +332,76 @@ bool TimerTable::redeem(Ticket ticket, const std::exception_ptr& refusal) noexce
 }
 
 void TimerTable::run(Cell& cell, const std::exception_ptr& refusal) noexcept {
-  {
+  std::optional<TimePoint> catching_up_since;
+  if (const State state = cell.state.load();
+      !refusal && state.any(State::periodic) && state.missed() == Missed::burst) {
+    catching_up_since = now();
+  }
+  do {
     const Inside inside{*this, cell};
     if (refusal) {
       report(options_.on_error, refusal);
     } else {
       call_and_report(cell.callback, options_.on_error);
     }
-  }
-  finish_run(cell);
+  } while (!inherited() && finish_run(cell, catching_up_since));  // the callback may have forked
 }
 
-// A periodic timer is armed again only here, which is why its runs cannot overlap.
-void TimerTable::finish_run(Cell& cell) noexcept {
+// A periodic timer is armed again only here, which is why its runs cannot overlap. True: its next
+// run has begun instead. A burst is made up in this way because the wheel would give one run a
+// tick.
+bool TimerTable::finish_run(Cell& cell, std::optional<TimePoint> catching_up_since) noexcept {
   const auto state = hold(cell, [](State same) { return std::optional{same}; });
   if (!state || !state->any(State::periodic) || state->any(State::stopped)) {
     end_held(cell);
-  } else if (state->any(State::moved)) {
-    rearm_and_release(cell, cell.deadline.load(std::memory_order_relaxed));
-  } else {
-    rearm_and_release(cell, next_run(cell.deadline.load(std::memory_order_relaxed),
-                                     {cell.period, cell.missed}, now(), resolution()));
+    return false;
   }
+  const TimePoint deadline = cell.deadline.load(std::memory_order_relaxed);
+  if (state->any(State::moved)) {
+    rearm_and_release(cell, deadline);
+    return false;
+  }
+  const TimePoint present = now();
+  const Duration period = state->any(State::has_executor) ? cell.route->period : cell.period;
+  const TimePoint next = next_run(deadline, {period, state->missed()}, present, resolution());
+  if (!catching_up_since || !has_come(next, present, resolution()) ||
+      must_yield(*catching_up_since, present, resolution())) {
+    rearm_and_release(cell, next);
+    return false;
+  }
+  cell.deadline.store(next, std::memory_order_relaxed);
+  const auto unless_stopped = [](State held) {
+    return held.any(State::stopped) ? held : held.without(State::held);
+  };
+  if (cell.update(unless_stopped).any(State::stopped)) {
+    end_held(cell);
+    return false;
+  }
+  return true;
 }
 
 // The hold lasts until the cell is submitted. Otherwise another thread could find it queued, count
 // on that, and wake the host before there was anything to find.
 void TimerTable::rearm_and_release(Cell& cell, TimePoint deadline) noexcept {
   cell.deadline.store(deadline, std::memory_order_relaxed);
-  notify_wheel(cell, cell.update([](State state) {
+  const State before = cell.update([](State state) {
     return state.in(Phase::armed).without(State::moving | State::moved).with(State::queued);
-  }));
-  // Once it is released, its callback may destroy the caller's owner of this table.
-  const auto to_wake = must_wake_for(deadline) ? shared_from_this() : nullptr;
-  release(cell);
-  if (to_wake) {
-    to_wake->wake();
-  }
+  });
+  release_and_wake(cell, notify_wheel(cell, before, deadline));
 }
 
 // Ending
+
+// Once it is released, its callback may destroy the caller's owner of this table.
+inline void TimerTable::release_and_wake(Cell& cell, bool must_wake) noexcept {
+  if (must_wake) [[unlikely]] {
+    const auto keep_alive = shared_from_this();
+    release(cell);
+    wake();
+  } else {
+    release(cell);
+  }
+}
 
 // False: it was cancelled while held, and has been ended instead.
 bool TimerTable::release(Cell& cell) noexcept {
@@ -360,7 +421,7 @@ void TimerTable::end_held(Cell& cell) noexcept {
   {
     const Inside inside{*this, cell};
     const Callback callback = std::move(cell.callback);
-    const auto executor = std::move(cell.executor);
+    const auto route = take_route(cell, cell.state.load());
   }
   const State before = cell.update([](State state) { return state.vacated(); });
   recycle(cell, before);
@@ -370,19 +431,20 @@ void TimerTable::end_held(Cell& cell) noexcept {
   }
 }
 
-// Pre: this thread has just vacated `before`.
+// This thread has just vacated `before`.
 inline void TimerTable::recycle(Cell& cell, State before) noexcept {
-  if (before.phase() == Phase::armed) {
-    notify_wheel(cell, before);
-  }
+  bool must_wake = before.phase() == Phase::armed && notify_wheel(cell, before);
   if (before.generation() == State::last_generation) [[unlikely]] {
     cells_.write_off_one();
   } else {
-    cells_.give_back(cell);
+    must_wake |= cells_.give_back(cell, before.home());
+  }
+  if (must_wake) [[unlikely]] {
+    wake();
   }
 }
 
-// Pre: that generation is stopped or over, so that it ends in `end_held` if it has not yet.
+// That generation is stopped or over, so that it ends in `end_held` if it has not yet.
 void TimerTable::await_end(Cell& cell, State::Bits generation) noexcept {
   std::unique_lock lock{ending_mutex_};
   cell.update(
@@ -395,11 +457,12 @@ void TimerTable::await_end(Cell& cell, State::Bits generation) noexcept {
 void TimerTable::close() noexcept {
   closed_.store(true);
   for (std::uint32_t index = 0; index != cells_.size(); ++index) {
-    cancel(id_of(cells_[index], cells_[index].state.load()));
+    cancel(id_of(index, cells_[index].state.load()));
   }
 }
 
 void TimerTable::await_runs() noexcept {
+  assert(closed());
   if (in_callback()) {
     return;
   }

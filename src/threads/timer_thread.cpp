@@ -1,105 +1,108 @@
 #include <tickwheel/threads/timer_thread.hpp>
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
+#include <new>
 #include <utility>
 
 #include "crew.hpp"
-#include "timer_table.hpp"
+#include "remote_queue.hpp"
 
 namespace tickwheel {
 namespace detail {
 namespace {
 
-/// Shared timers whose wheel belongs to whoever has the mutex: each thread files its own changes.
-class LockedWheel final : public TimerTable {
+/// Shared timers with a host of their own, which sleeps on a condition variable.
+class ThreadHost final : public RemoteQueue {
  public:
-  explicit LockedWheel(TableOptions options) : TimerTable{std::move(options)} {}
+  explicit ThreadHost(TableOptions options)
+      : RemoteQueue{std::move(options), [this] { end_sleep(); }} {}
 
   static std::shared_ptr<TimerTable> launch(TimerThreadOptions options) {
-    const auto table = std::make_shared<LockedWheel>(TableOptions{
+    const auto host = std::make_shared<ThreadHost>(TableOptions{
         .resolution = options.resolution,
         .max_timers = options.max_timers,
         .on_error = std::move(options.on_error),
+        .exact_readings = options.exact_readings,
+        .callbacks_may_destroy = true,
     });
-    table->add_user();  // for good: this host does not end for want of users
-    table->crew_.start([table] { table->serve(); });
-    return table;
+    host->add_user();  // for good: this host does not end for want of users
+    host->crew_.start([host] { host->serve(); });
+    return host;
   }
 
-  void shut_down() noexcept {
+  /// True if the thread has ended. In a forked child, the copy of that thread's share keeps this
+  /// object from being destroyed.
+  bool stop() noexcept {
+    if (inherited()) {
+      return false;
+    }
     close();
-    wake();
-    if (!in_callback()) {
-      await_runs();
-      crew_.join();
+    end_sleep();
+    if (in_callback()) {
+      return false;
+    }
+    await_runs();
+    return crew_.join();
+  }
+
+  void stop_and_shrink() noexcept {
+    if (stop() && !shrunk_.exchange(true)) {
+      give_memory_back();
     }
   }
 
  private:
-  /// A condition variable adds its timeout to a clock, where a long one overflows.
+  /// A condition variable turns its timeout into a `time_t`, where a long one overflows.
   static constexpr Duration longest_wait = std::chrono::hours{24};
+  static constexpr Duration wait_for_memory = std::chrono::milliseconds{1};
+  static constexpr std::size_t callbacks_per_turn = 1024;
 
   void serve() {
-    std::unique_lock lock{mutex_};
     while (!closed()) {
-      wheel().advance_to(now());
-      const TimePoint present = now();
-      announce_sleep(present);
-      if (const TimePoint until = settle_sleep(); until > present) {
-        woken_.wait_until(lock, std::min(until, present + longest_wait),
-                          [this] { return is_woken_; });
+      sleep_until(take_turn());
+    }
+    if (!inherited()) {  // a callback may fork, and return in the child
+      drop_waiting_runs();
+    }
+  }
+
+  TimePoint take_turn() {
+    try {
+      if (begin_turn()) {
+        wheel().advance_to(now(), callbacks_per_turn);
       }
-      is_woken_ = false;
+      return closed() ? TimePoint::min() : prepare_to_sleep(now());
+    } catch (const std::bad_alloc&) {
+      return now() + wait_for_memory;
     }
   }
 
-  void submit(Cell& cell) noexcept override {
-    const std::lock_guard lock{mutex_};
-    file_as_it_is(cell);
+  void sleep_until(TimePoint time) {
+    const TimePoint present = now();
+    if (time > present) {
+      std::unique_lock lock{mutex_};
+      woken_.wait_until(lock, std::min(time, present + longest_wait),
+                        [this] { return is_woken_.load(); });
+    }
+    is_woken_.store(false);
   }
 
-  // All under the lock: once that is free, the callback may run and destroy this.
-  bool admit(Cell& cell, State before, TimePoint deadline) noexcept override {
-    const std::lock_guard lock{mutex_};
-    if (!before.any(State::queued)) {
-      file_as_it_is(cell);
-    }
-    if (must_wake_for(deadline)) {
-      is_woken_ = true;
+  void end_sleep() noexcept {
+    if (!is_woken_.exchange(true)) {
+      // The host is now either before its look at the flag, or asleep.
+      std::unique_lock{mutex_}.unlock();
       woken_.notify_one();
-    }
-    return !closed();
-  }
-
-  static void file_as_it_is(Cell& cell) noexcept {
-    while (!file(cell, cell.state.load())) {
-    }
-  }
-
-  void wake() noexcept override {
-    {
-      const std::lock_guard lock{mutex_};
-      is_woken_ = true;
-    }
-    woken_.notify_one();
-  }
-
-  // A wheel lets its callback do anything to it. Here, other threads do that in the callback's
-  // stead.
-  void expire(Cell& cell) override {
-    if (const auto ticket = claim(cell)) {
-      mutex_.unlock();
-      start(*ticket);
-      mutex_.lock();
     }
   }
 
   std::mutex mutex_;
   std::condition_variable woken_;
-  bool is_woken_ = false;
+  std::atomic<bool> is_woken_{false};
+  std::atomic<bool> shrunk_{false};
   Crew crew_;
 };
 
@@ -109,13 +112,13 @@ class LockedWheel final : public TimerTable {
 TimerThread::TimerThread() : TimerThread{TimerThreadOptions{}} {}
 
 TimerThread::TimerThread(TimerThreadOptions options)
-    : SharedTimers{detail::LockedWheel::launch(std::move(options))} {}
+    : SharedTimers{detail::ThreadHost::launch(std::move(options))} {}
 
-TimerThread::~TimerThread() { shutdown(); }
+TimerThread::~TimerThread() { static_cast<detail::ThreadHost&>(*table()).stop(); }
 
 void TimerThread::shutdown() noexcept {
   // A copy, since the captures that this releases may own `*this`.
-  std::static_pointer_cast<detail::LockedWheel>(table())->shut_down();
+  std::static_pointer_cast<detail::ThreadHost>(table())->stop_and_shrink();
 }
 
 }  // namespace tickwheel

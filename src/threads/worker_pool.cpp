@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "crew.hpp"
+#include "process.hpp"
 #include "report.hpp"
 
 namespace tickwheel {
@@ -32,6 +33,7 @@ class WorkerPool::Impl {
   // By reference, so that the caller destroys a refused job, outside the lock.
   void post(Callback& job) {
     detail::refuse_empty(job);
+    process_.refuse_another();
     const std::lock_guard lock{mutex_};
     if (closed_) {
       throw std::runtime_error("tickwheel: the worker pool has been shut down");
@@ -43,7 +45,11 @@ class WorkerPool::Impl {
     changed_.notify_one();  // under the lock, since the job may destroy the pool
   }
 
+  // In a forked child, the copies of the threads' shares keep this object from being destroyed.
   void shut_down() noexcept {
+    if (process_.is_another()) {
+      return;
+    }
     {
       const std::lock_guard lock{mutex_};
       closed_ = true;
@@ -61,6 +67,9 @@ class WorkerPool::Impl {
 
   /// Empty once the pool is closed and has no more.
   Callback next_job() {
+    if (process_.is_another()) {  // a job may fork, and return in the child
+      return nullptr;
+    }
     std::unique_lock lock{mutex_};
     changed_.wait(lock, [this] { return closed_ || !queue_.empty(); });
     if (queue_.empty()) {
@@ -72,6 +81,7 @@ class WorkerPool::Impl {
   }
 
   const WorkerPoolOptions options_;
+  const detail::HomeProcess process_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Callback> queue_;
@@ -82,7 +92,8 @@ class WorkerPool::Impl {
 WorkerPool::WorkerPool() : WorkerPool{WorkerPoolOptions{}} {}
 
 WorkerPool::WorkerPool(WorkerPoolOptions options)
-    : impl_{std::make_shared<Impl>(std::move(options))} {
+    : impl_{std::make_shared<Impl>(std::move(options))},
+      executor_{[pool = impl_](Callback job) { pool->post(job); }} {
   Impl::launch(impl_);
 }
 
@@ -90,9 +101,7 @@ WorkerPool::~WorkerPool() { shutdown(); }
 
 void WorkerPool::post(Callback job) { impl_->post(job); }
 
-Executor WorkerPool::executor() const {
-  return [pool = impl_](Callback job) { pool->post(job); };
-}
+Executor WorkerPool::executor() const { return executor_; }
 
 void WorkerPool::shutdown() noexcept {
   const std::shared_ptr<Impl> pool = impl_;  // a job that this waits for may destroy `*this`

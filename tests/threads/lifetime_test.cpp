@@ -114,6 +114,35 @@ TEST(TimerThread, MayBeDestroyedByTheCallbackThatACallIsStillSettingOff) {
   }
 }
 
+TEST(TimerThread, ShutdownDoesNotWaitForRoom) {
+  std::atomic<int> offers{0};
+  const auto capture = std::make_shared<int>();
+  TimerThread timers;
+  const auto full = [&offers, capture](Callback) {
+    ++offers;
+    throw std::length_error("full");
+  };
+  timers.schedule_after(0ms, [capture] { ADD_FAILURE(); }, full);
+  await([&] { return offers > 1; });
+  timers.shutdown();
+  EXPECT_EQ(capture.use_count(), 2);
+}
+
+TEST(TimerThread, IsNeverEarlyWithEitherKindOfReading) {
+  for (const bool exact_readings : {false, true}) {
+    constexpr int count = 20'000;
+    std::atomic<int> runs{0};
+    const TimerThread timers{{.resolution = 10us, .exact_readings = exact_readings}};
+    for (int number = 0; number != count; ++number) {
+      timers.schedule_after(200us, [&runs, earliest = steady_time() + 200us] {
+        EXPECT_GE(steady_time(), earliest);
+        ++runs;
+      });
+    }
+    await([&] { return runs == count; });
+  }
+}
+
 TEST(TimerThread, WithoutAHandlerAnExceptionIsPrinted) {
   testing::internal::CaptureStderr();
   {
@@ -196,6 +225,18 @@ TEST(Remote, RunLastsAsLongAsATimerOrItsJob) {
   loop.run();
   EXPECT_EQ(runs, 2);
   EXPECT_EQ(loop.stats().lateness.count(), 2U);
+}
+
+TEST(Remote, RunLastsWhileATimerWaitsForRoom) {
+  EventLoop loop;
+  int offers = 0;
+  bool ran = false;
+  const auto full_at_first = [&](Callback job) {
+    ++offers < 4 ? throw std::length_error("full") : job();
+  };
+  loop.remote().schedule_after(0ms, [&] { ran = true; }, full_at_first);
+  loop.run();
+  EXPECT_TRUE(ran);
 }
 
 TEST(Remote, HandleOutlivesTheLoop) {

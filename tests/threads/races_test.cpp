@@ -326,11 +326,6 @@ TEST_P(Races, ShutdownAmidProducersLeavesNothingBehind) {
 }
 
 TEST_P(Races, SlowJobsAndAFullPoolDelayNoOtherTimer) {
-  std::atomic<int> refusals{0};
-  open({.on_error = [&](const std::exception_ptr& error) {
-    EXPECT_THROW(std::rethrow_exception(error), std::length_error);
-    ++refusals;
-  }});
   std::atomic<int> started{0};
   std::atomic<bool> other_ran{false};
   WorkerPool pool{{.threads = 1, .max_queued = 1}};
@@ -341,17 +336,71 @@ TEST_P(Races, SlowJobsAndAFullPoolDelayNoOtherTimer) {
   timers().schedule_after(0ms, slow, pool.executor());
   await([&] { return started == 1; });
   timers().schedule_after(0ms, slow, pool.executor());  // fills the queue
-  timers().schedule_after(0ms, slow, pool.executor());  // is refused
+  timers().schedule_after(0ms, slow, pool.executor());  // waits for room
   timers().schedule_after(0ms, [&] { other_ran = true; });
-  await([&] { return started == 2; });
+  await([&] { return started == 3; });
   shut_down();
-  EXPECT_EQ(refusals, 1);
+}
+
+TEST_P(Races, BurstIntoASmallPoolRunsWholeAndInOrder) {
+  constexpr int count = 5'000;
+  std::atomic<int> next{0};
+  WorkerPool pool{{.threads = 1, .max_queued = 16}};
+  for (int number = 0; number != count; ++number) {
+    timers().schedule_after(1ms, [&next, number] { EXPECT_EQ(next++, number); }, pool.executor());
+  }
+  await([&] { return next == count; });
+  shut_down();
+}
+
+TEST_P(Races, CancelsAgainstAFullPool) {
+  WorkerPool pool{{.threads = 2, .max_queued = 2}};
+  expect_exact_accounts(timers(), 10'000, pool.executor());
+}
+
+TEST_P(Races, SlowBurstHoldsUpNeitherAnotherTimerNorTheShutdown) {
+  std::atomic<int> runs{0};
+  std::atomic<int> runs_at_the_other{0};
+  const auto slow = [&] {
+    std::this_thread::sleep_for(5ms);
+    ++runs;
+  };
+  timers().schedule_every(1ms, slow, {.missed = Missed::burst});
+  await([&] { return runs >= 10; });
+  timers().schedule_after(0ms, [&] { runs_at_the_other = runs.load(); });
+  const int runs_before = runs;
+  await([&] { return runs_at_the_other != 0; });
+  EXPECT_LE(runs_at_the_other, runs_before + 3);
+  shut_down();
+}
+
+// One thread makes peaks, with pauses in which they are swept, while another uses the ids of the
+// first peak and cells of its own.
+TEST_P(Races, StaleIdsAgainstMemoryThatComesAndGoes) {
+  std::vector<TimerId> ids(12'000);
+  const auto peak = [&] {
+    std::generate(ids.begin(), ids.end(), [&] { return timers().schedule_after(1h, [] {}); });
+    for (const TimerId id : ids) {
+      ASSERT_EQ(timers().cancel(id), Cancel::prevented);
+    }
+  };
+  peak();
+  const std::jthread rival{[&, stale = ids](const std::stop_token& stop) {
+    for (std::size_t step = 0; !stop.stop_requested(); ++step) {
+      ASSERT_EQ(timers().cancel(stale[step * 61 % stale.size()]), Cancel::gone);
+      ASSERT_EQ(timers().cancel(timers().schedule_after(1h, [] {})), Cancel::prevented);
+    }
+  }};
+  for (int round = 0; round != 2; ++round) {
+    std::this_thread::sleep_for(260ms);
+    peak();
+  }
 }
 
 const auto name_host = [](const auto& test) { return test.param ? "remote" : "TimerThread"; };
-INSTANTIATE_TEST_SUITE_P(Locked, Races, testing::Values(false), name_host);
+INSTANTIATE_TEST_SUITE_P(OwnThread, Races, testing::Values(false), name_host);
 #if defined(__linux__)
-INSTANTIATE_TEST_SUITE_P(Queued, Races, testing::Values(true), name_host);
+INSTANTIATE_TEST_SUITE_P(Loop, Races, testing::Values(true), name_host);
 #endif
 
 }  // namespace

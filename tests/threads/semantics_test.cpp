@@ -1,96 +1,16 @@
-// What shared timers promise, step by step: one thread plays every part, on a clock that it sets.
-
-#include <gtest/gtest.h>
-
-#include <tickwheel/threads.hpp>
+// What shared timers promise, step by step.
 
 #include <algorithm>
-#include <chrono>
-#include <functional>
 #include <map>
 #include <memory>
 #include <random>
 #include <stdexcept>
-#include <string>
 #include <vector>
 
-#include "support/allocation_probe.hpp"
-#include "threads/remote_queue.hpp"
+#include "threads/rig.hpp"
 
-namespace tickwheel {
+namespace tickwheel::test {
 namespace {
-
-using namespace std::chrono_literals;
-using Numbers = std::vector<long long>;
-using Texts = std::vector<std::string>;
-
-TimePoint present;
-
-constexpr TimePoint at(long long milliseconds) {
-  return TimePoint{std::chrono::milliseconds{milliseconds}};
-}
-
-/// A capture that calls `action` when it is destroyed.
-std::shared_ptr<void> on_release(std::function<void()> action) {
-  return {nullptr, [action = std::move(action)](void*) { action(); }};
-}
-
-class Shared : public testing::Test {
- protected:
-  explicit Shared(std::size_t max_timers = 100'000, detail::State::Bits generation = 1)
-      : queue{open(max_timers, generation)}, timers{queue->handle()} {}
-  ~Shared() override { queue->shut_down(); }
-
-  /// The host stalls until then, and takes one turn.
-  void jump_to(long long time) {
-    present = at(time);
-    queue->collect();
-    queue->wheel().advance_to(present);
-  }
-
-  void walk_to(long long time) {
-    while (present < at(time)) {
-      jump_to(elapsed() + 1);
-    }
-  }
-
-  void run_jobs() {
-    for (Callback& job : std::exchange(jobs, {})) {
-      job();
-    }
-  }
-
-  static long long elapsed() { return (present - at(0)) / 1ms; }
-  Callback note_time() {
-    return [this] { log.push_back(elapsed()); };
-  }
-  Callback note(long long number) {
-    return [this, number] { log.push_back(number); };
-  }
-
-  Numbers log;
-  Texts errors;
-  int wakes = 0;
-  std::vector<Callback> jobs;
-  const Executor later = [this](Callback job) { jobs.push_back(std::move(job)); };
-  const std::shared_ptr<detail::RemoteQueue> queue;
-  const RemoteTimers timers;
-
- private:
-  std::shared_ptr<detail::RemoteQueue> open(std::size_t max_timers, detail::State::Bits first) {
-    present = at(0);
-    const auto record = [this](const std::exception_ptr& error) {
-      try {
-        std::rethrow_exception(error);
-      } catch (const std::exception& exception) {
-        errors.emplace_back(exception.what());
-      }
-    };
-    return std::make_shared<detail::RemoteQueue>(
-        detail::TableOptions{[] { return present; }, 1ms, max_timers, record, first},
-        [this] { ++wakes; });
-  }
-};
 
 TEST_F(Shared, DelayCountsFromTheCallHoweverLongItIsQueued) {
   timers.schedule_after(100ms, note_time());
@@ -220,6 +140,42 @@ TEST_F(Shared, RandomProgramRunsOnTimeAndInOrder) {
   }
 }
 
+TEST_F(Shared, BacklogIsFiledOverSeveralTurnsAndRunsInOrder) {
+  constexpr int count = 40'000;
+  std::vector<TimerId> decoys;
+  for (int number = 0; number != count / 2; ++number) {
+    decoys.push_back(timers.schedule_at(at(1), note(-1)));
+  }
+  std::shuffle(decoys.begin(), decoys.end(), std::mt19937{1});
+  for (const TimerId decoy : decoys) {
+    timers.cancel(decoy);
+  }
+  for (int number = 0; number != count; ++number) {
+    timers.schedule_at(at(2), note(number));
+  }
+  timers.schedule_at(at(1), note(-2));
+  present = at(2);
+  std::size_t filed = 0;
+  for (; !queue->begin_turn(); filed = queue->wheel().size()) {
+    ASSERT_LE(queue->wheel().size(), filed + 10'000);
+    ASSERT_EQ(queue->prepare_to_sleep(present), present);
+  }
+  EXPECT_GE(filed + 10'000, std::size_t{count});
+  queue->wheel().advance_to(present);
+  ASSERT_EQ(log.size(), count + 1U);
+  EXPECT_TRUE(std::is_sorted(log.begin(), log.end()));
+}
+
+TEST(SharedIds, ReachNoTimerOfAnotherIssuer) {
+  const TimerThread one;
+  const TimerThread other;
+  const TimerId mine = one.schedule_after(1h, [] {});
+  const TimerId theirs = other.schedule_after(1h, [] {});
+  EXPECT_FALSE(other.reschedule_after(mine, 1h));
+  EXPECT_EQ(other.cancel(mine), Cancel::gone);
+  EXPECT_EQ(other.cancel(theirs), Cancel::prevented);
+}
+
 // Missed runs
 
 class SharedMissed : public Shared {
@@ -255,7 +211,48 @@ TEST_F(SharedMissed, DelayOnAnExecutor) {
   EXPECT_EQ(after_slow_executor(Missed::delay), (Numbers{35, 45, 55}));
 }
 TEST_F(SharedMissed, BurstOnAnExecutor) {
-  EXPECT_EQ(after_slow_executor(Missed::burst), (Numbers{35, 36, 37, 40, 50}));
+  EXPECT_EQ(after_slow_executor(Missed::burst), (Numbers{35, 35, 35, 40, 50}));
+}
+
+TEST_F(Shared, SlowBurstYieldsAfterEachRun) {
+  timers.schedule_every(1ms, [] { present += 5ms; }, {.missed = Missed::burst});
+  timers.schedule_at(at(1000), note_time());
+  for (present = at(1); log.empty();) {
+    const TimePoint began = present;
+    take_turn();
+    ASSERT_LE(present - began, 5ms);
+  }
+  EXPECT_LE(log.front(), 1010);
+}
+
+TEST_F(Shared, FastBurstMakesUpEveryRunThoughItYields) {
+  long long runs = 0;
+  const auto work = [&] {
+    ++runs;
+    present += 100us;
+  };
+  timers.schedule_every(1ms, work, {.missed = Missed::burst});
+  jump_to(1000);
+  EXPECT_LT(runs, 20);
+  idle_until(1500);
+  EXPECT_EQ(runs, 1500);
+}
+
+TEST_F(Shared, CatchingUpEndsAtACancelOrAMove) {
+  TimerId id;
+  const auto work = [&] {
+    log.push_back(elapsed());
+    if (log.size() == 2) {
+      timers.reschedule_at(id, at(60));
+    } else if (log.size() == 4) {
+      EXPECT_EQ(timers.cancel(id), Cancel::running);
+    }
+  };
+  id = timers.schedule_every(1ms, work, {.missed = Missed::burst});
+  jump_to(50);
+  jump_to(100);
+  walk_to(110);
+  EXPECT_EQ(log, (Numbers{50, 50, 100, 100}));
 }
 
 TEST_F(Shared, PeriodDoesNotDriftWithTheWorkOrTheTicks) {
@@ -272,77 +269,9 @@ TEST_F(Shared, PeriodOfOneTickMissesNoRunForBeingALittleLate) {
   timers.schedule_every(1ms, note_time(), {.first = 20us});
   for (long long tick = 1; tick != 5; ++tick) {
     present = at(tick) + 100us;
-    queue->collect();
-    queue->wheel().advance_to(present);
+    take_turn();
   }
   EXPECT_EQ(log, (Numbers{1, 2, 3, 4}));
-}
-
-// Executors
-
-TEST_F(Shared, CancelPreventsAJobThatIsQueued) {
-  const auto capture = std::make_shared<int>();
-  const TimerId id = timers.schedule_at(at(1), [this, capture] { log.push_back(-1); }, later);
-  jump_to(1);
-  EXPECT_EQ(timers.cancel_and_wait(id), Cancel::prevented);
-  EXPECT_EQ(capture.use_count(), 1);
-
-  timers.schedule_at(at(2), note(2), later);  // in the same cell
-  jump_to(2);
-  jobs.at(0)();
-  EXPECT_EQ(log, Numbers{});
-  jobs.at(1)();
-  jobs.at(1)();
-  EXPECT_EQ(log, Numbers{2});
-}
-
-TEST_F(Shared, RescheduleTakesAQueuedJobBack) {
-  const TimerId id = timers.schedule_at(at(1), note_time(), later);
-  jump_to(1);
-  EXPECT_TRUE(timers.reschedule_at(id, at(5)));
-  run_jobs();
-  walk_to(5);
-  EXPECT_TRUE(timers.reschedule_at(id, at(9)));
-  walk_to(9);
-  jobs.at(0) = nullptr;  // dropping the outdated job loses nothing
-  jobs.at(1)();
-  EXPECT_EQ(log, Numbers{9});
-  EXPECT_EQ(errors, Texts{});
-}
-
-TEST_F(Shared, ExecutorMayCallTheJobAtOnce) {
-  TimerId id;
-  const auto stop = [&] { log.push_back(timers.cancel_and_wait(id) == Cancel::running ? 1 : 0); };
-  id = timers.schedule_every(1ms, stop, {}, [](Callback job) { job(); });
-  walk_to(5);
-  EXPECT_EQ(log, Numbers{1});
-}
-
-TEST_F(Shared, EachRefusedRunIsReportedOnce) {
-  const Executor full = [](Callback) { throw std::length_error("full"); };
-  const TimerId refused = timers.schedule_at(at(1), note(-1), full);
-  const TimerId dropped = timers.schedule_at(at(2), note(-1), [](Callback) {});
-  const TimerId dropped_later = timers.schedule_at(at(3), note(-1), later);
-  walk_to(3);
-  jobs.clear();
-  ASSERT_EQ(errors.size(), 3U);
-  EXPECT_EQ(errors[0], "full");
-  EXPECT_NE(errors[1].find("without calling"), std::string::npos);
-  EXPECT_EQ(errors[2], errors[1]);
-  for (const TimerId id : {refused, dropped, dropped_later}) {
-    EXPECT_EQ(timers.cancel_and_wait(id), Cancel::gone);
-  }
-  EXPECT_EQ(log, Numbers{});
-}
-
-TEST_F(Shared, PeriodicTimerSurvivesADroppedRun) {
-  timers.schedule_every(10ms, note_time(), {}, later);
-  walk_to(10);
-  jobs.clear();
-  walk_to(20);
-  run_jobs();
-  EXPECT_EQ(errors.size(), 1U);
-  EXPECT_EQ(log, Numbers{20});
 }
 
 // Waking
@@ -396,71 +325,6 @@ TEST_F(Shared, MovingAHandleMovesItsHoldOnTheHost) {
   EXPECT_EQ(first.cancel(first.schedule_after(1h, [] {})), Cancel::prevented);
 }
 
-// Memory and limits
-
-TEST_F(Shared, TenMillionCancelledTimersTakeNoMemoryThoughTheHostNeverRuns) {
-  timers.cancel(timers.schedule_after(1h, [] {}));
-  const std::size_t before = test::allocations();
-  for (int pair = 0; pair != 10'000'000; ++pair) {
-    timers.cancel(timers.schedule_after(1h, [] {}));
-  }
-  EXPECT_EQ(test::allocations(), before);
-}
-
-TEST_F(Shared, RunningOutOfMemoryLosesNothing) {
-  {
-    const test::OutOfMemory none;
-    EXPECT_THROW(timers.schedule_at(at(1), note(-1)), std::bad_alloc);
-  }
-  timers.schedule_at(at(1), note(1));
-  timers.schedule_at(at(1), note(2));
-  {
-    const test::OutOfMemory none{1};
-    EXPECT_THROW(queue->collect(), std::bad_alloc);
-  }
-  jump_to(1);
-  EXPECT_EQ(log, (Numbers{1, 2}));
-}
-
-class SharedLimit : public Shared {
- protected:
-  SharedLimit() : Shared{100} {}
-};
-
-TEST_F(SharedLimit, IsExactAndACancelMakesRoomAtOnce) {
-  TimerId last;
-  for (int number = 0; number != 100; ++number) {
-    last = timers.schedule_at(at(1), note(number));
-  }
-  EXPECT_THROW(timers.schedule_at(at(1), note(-1)), std::length_error);
-  timers.cancel(last);
-  timers.schedule_at(at(1), note(99));
-  jump_to(1);
-  EXPECT_EQ(log.size(), 100U);
-}
-
-class SharedGenerations : public Shared {
- protected:
-  SharedGenerations() : Shared{1, detail::State::last_generation - 2} {}
-};
-
-TEST_F(SharedGenerations, RunOutWithoutAnIdComingBackOrTheLimitShrinking) {
-  std::vector<TimerId> stale{TimerId{}};
-  for (int number = 0; number != 300; ++number) {
-    const TimerId id = timers.schedule_after(1ms, note(number));
-    EXPECT_THROW(timers.schedule_after(1ms, [] {}), std::length_error);
-    for (const TimerId old : stale) {
-      ASSERT_EQ(timers.cancel(old), Cancel::gone);
-    }
-    stale.push_back(id);
-    if (number % 2 == 0) {
-      ASSERT_EQ(timers.cancel(id), Cancel::prevented);
-    }
-    walk_to(elapsed() + 1);
-  }
-  EXPECT_EQ(log.size(), 150U);
-}
-
 TEST_F(Shared, ShutdownReleasesAllAndRefusesMore) {
   const auto capture = std::make_shared<int>();
   const TimerId waiting = timers.schedule_after(1h, [capture] {});
@@ -477,4 +341,4 @@ TEST_F(Shared, ShutdownReleasesAllAndRefusesMore) {
 }
 
 }  // namespace
-}  // namespace tickwheel
+}  // namespace tickwheel::test

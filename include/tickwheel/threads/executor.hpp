@@ -1,15 +1,74 @@
 #pragma once
 
 #include <tickwheel/core/callback.hpp>
+#include <tickwheel/threads/detail/executor_origin.hpp>
 
+#include <cstddef>
 #include <exception>
 #include <functional>
+#include <memory>
+#include <type_traits>
+#include <utility>
 
 namespace tickwheel {
 
-/// Takes a job, to be called on any thread. It should not block: it is called on the thread that
-/// runs the timers. To refuse, it throws, or destroys the job uncalled.
-using Executor = std::function<void(Callback job)>;
+namespace detail {
+class WaitingLines;
+}  // namespace detail
+
+/// A copyable function that takes a job, to be called on any thread. It should not block: it is
+/// called on the thread that runs the timers. If it is full it throws `std::length_error`, and is
+/// offered the job again later. To refuse, it throws anything else, or destroys the job uncalled.
+///
+/// Unlike a `std::function`, it can be told from another, so that the jobs for each wait in order.
+/// Copies are the same executor. So are two made from callables of one type and with equal bytes.
+class Executor {
+ public:
+  Executor() noexcept = default;
+  Executor(std::nullptr_t) noexcept {}
+
+  /// A null function pointer or an empty `std::function` gives an empty Executor.
+  template <class F>
+    requires(!std::is_same_v<std::decay_t<F>, Executor> &&
+             std::is_invocable_v<std::decay_t<F>&, Callback>)
+  Executor(F&& function) {
+    if constexpr (std::is_same_v<std::decay_t<F>, Function>) {
+      adopt(std::forward<F>(function));
+    } else if (!detail::is_empty(function)) {
+      constexpr bool changes_itself = !std::is_invocable_v<const std::decay_t<F>&, Callback>;
+      wrap<changes_itself>(std::forward<F>(function));
+    }
+  }
+
+  explicit operator bool() const noexcept { return origin_ != nullptr; }
+  friend bool operator==(const Executor& executor, std::nullptr_t) noexcept { return !executor; }
+
+  /// Throws `std::bad_function_call` if empty.
+  void operator()(Callback job) const;
+
+ private:
+  friend class detail::WaitingLines;
+
+  using Function = std::function<void(Callback)>;
+
+  /// Copies share the callable, unless it has a state, of which each then has its own.
+  template <bool has_state, class F>
+  void wrap(F&& function) {
+    auto origin = std::make_shared<detail::OriginOf<std::decay_t<F>>>(std::in_place,
+                                                                      std::forward<F>(function));
+    if constexpr (has_state) {
+      call_ = origin->function();
+    } else {
+      call_ = std::ref(origin->function());
+    }
+    origin_ = std::move(origin);
+  }
+
+  void adopt(Function function);
+
+  std::shared_ptr<const detail::ExecutorOrigin> origin_;
+  Function call_;
+};
 
 /// Receives what a callback has thrown, on that callback's thread, and so perhaps on several at
 /// once. If it throws, the program terminates. An empty one stands for a line on `stderr`.

@@ -16,10 +16,12 @@ struct TimerThreadOptions {
   std::size_t max_timers = detail::default_max_shared_timers;
   /// Gets the exceptions of callbacks, and word of every run that an executor refused.
   ErrorHandler on_error{};
+  /// Adds each delay to a reading of the clock, not to a cheaper bound that is up to 5 µs later.
+  bool exact_readings = false;
 };
 
-/// A wheel behind a lock, on `steady_time`, with a thread that runs its callbacks outside that
-/// lock. Every member may be called from any thread.
+/// Timers on `steady_time`, with a thread that runs their callbacks. Every member may be called
+/// from any thread.
 class TimerThread : public detail::SharedTimers {
  public:
   TimerThread();

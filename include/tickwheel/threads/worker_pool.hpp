@@ -30,10 +30,11 @@ class WorkerPool {
   ~WorkerPool();
 
   /// Never waits for room. Throws `std::length_error` if the queue is full, `std::runtime_error`
-  /// after shutdown, or `std::invalid_argument` for an empty job.
+  /// after shutdown or in a forked child, or `std::invalid_argument` for an empty job.
   void post(Callback job);
 
-  /// `post`, in the form that `schedule_*` takes. It may outlive the pool, and then refuses.
+  /// `post`, in the form that `schedule_*` takes. Timers wait for room in a full queue. It may
+  /// outlive the pool, and then refuses.
   [[nodiscard]] Executor executor() const;
 
   /// Refuses new jobs, and waits until the accepted ones have run; inside one of those it does not
@@ -44,6 +45,7 @@ class WorkerPool {
   class Impl;
 
   std::shared_ptr<Impl> impl_;
+  Executor executor_;
 };
 
 }  // namespace tickwheel

@@ -2,13 +2,18 @@
  *
  * Its first timer is one-shot or periodic, with or without an executor. CROWD threads reschedule
  * it and as many cancel it and wait, while the host and CROWD workers run, refuse or drop it. A
+ * full executor is offered the run again, and a burst may go straight on to its next run. A
  * second timer takes the cell as soon as it is free, and the stale id must not reach that one.
+ * With HOLDS, scheduling holds the cell, as it does in a TimerThread.
  *
  * Each d_step is one operation on the state word; a compare-and-swap loop whose outcome depends on
  * that word alone is one too. A deadline is a serial number, and may fall due at any moment.
  * Each #ifdef plants a fault. */
 
 #define MAX_EXPIRIES 3
+#ifndef HOLDS
+#define HOLDS false
+#endif
 
 mtype = { vacant, armed, sent, running };
 
@@ -27,6 +32,11 @@ byte filed;                 /* the deadline that the wheel has, or 0 */
 bool notified;
 bool has_id;
 chan jobs = [MAX_EXPIRIES] of { byte, byte, byte };  /* generation, round, deadline */
+chan line = [1] of { byte, byte, byte };
+
+/* Each of these two happens once at most, and not in a crowd, which has too many states for it. */
+bool caught_up = CROWD > 1;
+bool was_full = CROWD > 1;
 
 /* What the assertions need. */
 byte serial;
@@ -121,20 +131,31 @@ inline begin_run() {
 }
 
 inline run_and_finish() {
-  d_step { assert(captures == generation && in_run == 0); in_run = generation };
-  in_run = 0;
-  d_step {
-    !held -> held = true;
-    if
-    :: !periodic || stopped -> mine = 0
-    :: periodic && !stopped && moved -> mine = deadline
-    :: else -> serial++; owed = serial; mine = serial
-    fi
-  };
-  if
-  :: mine == 0 -> end_held()
-  :: else -> rearm_and_release()
-  fi
+  do
+  :: d_step { assert(captures == generation && in_run == 0); in_run = generation };
+     in_run = 0;
+     d_step {
+       !held -> held = true;
+       if
+       :: !periodic || stopped -> mine = 0
+       :: periodic && !stopped && moved -> mine = deadline
+       :: else -> serial++; owed = serial; mine = serial
+       fi
+     };
+     if
+     :: mine == 0 -> end_held(); break
+     :: mine != 0 -> rearm_and_release(); break
+     :: d_step { mine != 0 && !moved && !caught_up -> caught_up = true; deadline = mine; mine = 0 };
+        if
+#ifdef BURST_IGNORES_STOP
+        :: d_step { held = false; assert(!cancelled) }
+#else
+        :: d_step { !stopped -> held = false; assert(!cancelled) }
+        :: stopped -> end_held(); break
+#endif
+        fi
+     fi
+  od
 }
 
 #define LOCALS bool must_submit, must_notify, released; byte mine
@@ -145,9 +166,13 @@ inline schedule(repeating, on_executor) {
   d_step {
     assert(phase == vacant);
     phase = armed; periodic = repeating; has_executor = on_executor; owed = deadline;
-    set_queued()
+    held = HOLDS; set_queued()
   };
-  notify_wheel()
+  notify_wheel();
+  if
+  :: HOLDS -> release()
+  :: else
+  fi
 }
 
 active proctype scheduler() {
@@ -211,6 +236,22 @@ active [CROWD] proctype canceller() {
   fi
 }
 
+/* route_of and hand_over. A run that finds no room waits in its line, with its ticket. */
+inline offer() {
+  if
+  :: !is_valid
+  :: d_step { is_valid && !held -> held = true };
+     assert(captures == ticket);
+     release();
+     if
+     :: released -> jobs ! ticket, ticket_round, due
+     :: d_step { released && !was_full -> was_full = true; line ! ticket, ticket_round, due }
+     :: !released
+     fi
+  fi;
+  d_step { due = 0; ticket = 0; ticket_round = 0; released = false }
+}
+
 active proctype host() {
   LOCALS;
   byte expiries, due, ticket, ticket_round;
@@ -228,18 +269,9 @@ end:
           claimable && has_executor ->
           phase = sent; round++; ticket = generation; ticket_round = round
         };
-        if                                                                /* send */
-        :: !is_valid
-        :: d_step { is_valid && !held -> held = true };
-           assert(captures == ticket);
-           release();
-           if
-           :: released -> jobs ! ticket, ticket_round, due
-           :: else
-           fi
-        fi;
-        d_step { due = 0; ticket = 0; ticket_round = 0; released = false }
+        offer()
      fi
+  :: line ? ticket, ticket_round, due; offer()
   od
 }
 

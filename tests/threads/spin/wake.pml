@@ -1,5 +1,5 @@
-/* The way from a producer to a sleeping loop: TimerTable::must_wake_for and announce_sleep,
- * RemoteQueue, and the loop's Waker.
+/* The way from a producer to a sleeping host: TimerTable::notify_wheel and announce_sleep,
+ * CellInbox, and the loop's Waker. A TimerThread's flag and condition variable do the Waker's work.
  *
  * One producer makes CALLS calls, scheduling and cancelling at will on two cells, which it uses
  * again while they are still queued. RIVALS (0 or 1) others schedule once. Time passes at any
@@ -13,11 +13,12 @@
 
 bool armed[CELLS], queued[CELLS], in_inbox[CELLS];
 byte deadline[CELLS], sequence[CELLS];
-bool of_next_batch[CELLS];  /* Cell::batch is above the one that is being collected */
-bool stamping[CELLS];       /* ... or will be, by the reading that a producer has taken */
+bool of_next_batch[CELLS];  /* its stamp is above the limit of the batch that is being collected */
+bool stamping[CELLS];       /* ... or will be, by the limit that a producer has read */
 bool returned[CELLS];       /* the call that scheduled it has returned */
 byte filed[CELLS] = NEVER;
 
+byte first_deferred = NEVER;
 byte now;
 byte awake_by = NEVER;
 bool flag, asleep, event;   /* the loop's flag, and the Waker's two */
@@ -114,7 +115,8 @@ inline file_or_defer(cell) {
   :: !taken[cell]
   :: taken[cell] -> d_step {
        if
-       :: must_defer(cell) -> in_inbox[cell] = true
+       :: must_defer(cell) ->
+          in_inbox[cell] = true; first_deferred = min(first_deferred, deadline[cell])
        :: else ->
           if
           :: cell < 2 && armed[cell] -> overtakes_another = overtakes(cell)
@@ -131,13 +133,14 @@ inline file_or_defer(cell) {
 
 inline collect() {
   d_step {
+    first_deferred = NEVER;
     of_next_batch[0] = false; of_next_batch[1] = false; of_next_batch[2] = false;
     stamping[0] = false; stamping[1] = false; stamping[2] = false
   };
   d_step { taken[0] = in_inbox[0]; taken[1] = in_inbox[1]; in_inbox[0] = false; in_inbox[1] = false };
+  d_step { taken[2] = in_inbox[2]; in_inbox[2] = false; listed[2] = taken[2] };
   list(0);
   list(1);
-  d_step { taken[2] = in_inbox[2]; in_inbox[2] = false; listed[2] = taken[2] };
   if
   :: listed[0] <= listed[1] -> file_or_defer(0); file_or_defer(1)
   :: else -> file_or_defer(1); file_or_defer(0)
@@ -161,13 +164,16 @@ active proctype loop() {
   byte listed[CELLS];
   do
   :: collect();
-     d_step { expire(0); expire(1); expire(2) };
+     d_step { expire(0); expire(1); expire(2); first_deferred = NEVER };
      renew = awake_by <= now || next_wakeup < awake_by;                   /* announce_sleep */
      d_step { awake_by = (renew -> next_wakeup : awake_by); renew = false };
 #ifndef NO_LOOK_AFTER_ANNOUNCING
      collect();
 #endif
-     awake_by = min(awake_by, next_wakeup);                               /* settle_sleep */
+     d_step {                                                             /* settle_sleep */
+       awake_by = min(awake_by, next_wakeup); awake_by = min(awake_by, first_deferred);
+       first_deferred = NEVER
+     };
      limit = awake_by;
      asleep = true;
 #ifdef NO_LOOK_AT_FLAG

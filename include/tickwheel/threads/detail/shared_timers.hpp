@@ -23,7 +23,8 @@ class SharedTimers {
  public:
   /// Runs `callback` once, not before `now() + delay`: on the thread that runs the timers or, if
   /// there is one, through `executor`. Throws `std::invalid_argument` for an empty callback,
-  /// `std::length_error` past `max_timers`, or `std::runtime_error` after shutdown.
+  /// `std::length_error` past `max_timers`, or `std::runtime_error` after shutdown or in a forked
+  /// child.
   TimerId schedule_after(Delay delay, Callback callback, const Executor& executor = {}) const;
 
   /// As `schedule_after`, at a time of the clock that `now()` reads.
