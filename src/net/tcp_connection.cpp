@@ -17,8 +17,8 @@ TcpConnection::TcpConnection(std::shared_ptr<ConnectionSet> set, ConnectionId id
       output_{set_->context().counters.output_memory},
       id_{id},
       peer_{newcomer.peer} {
-  if (set_->options().request_timeout) {
-    request_ = std::make_unique<Request>(*this);
+  if (const auto& limit = set_->options().request_timeout) {
+    request_ = std::make_unique<Request>(*this, *limit);
   }
   if (const auto& heartbeat = set_->options().heartbeat) {
     pulse_ = std::make_unique<Pulse>(*this, *heartbeat);
@@ -199,7 +199,7 @@ void TcpConnection::begin_close(CloseReason reason) {
     return;
   }
   timer_.start(set_->options().close_timeout);
-  deadline_ = *timer_.deadline();
+  deadline_ = timer_.deadline().value_or(TimePoint::max());
   phase_ = Phase::closing;
   stop_expecting_input();
   reason_ = reason;

@@ -72,8 +72,9 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
       timed,  // the timer is scheduled, or running
     };
 
-    explicit Request(TcpConnection& owner);
+    Request(TcpConnection& owner, Delay limit);
 
+    Delay timeout;
     Timer timer;
     State state = State::none;
   };

@@ -19,7 +19,7 @@ void TcpConnection::note_traffic() {
     if (!timer_.touch()) {
       timer_.start(*limit);
     }
-    deadline_ = *timer_.deadline();
+    deadline_ = timer_.deadline().value_or(TimePoint::max());
   }
 }
 
@@ -72,8 +72,9 @@ void TcpConnection::extend_if_kernel_progressed() {
 
 // The request timeout
 
-TcpConnection::Request::Request(TcpConnection& owner)
-    : timer{owner.timers(),
+TcpConnection::Request::Request(TcpConnection& owner, Delay limit)
+    : timeout{limit},
+      timer{owner.timers(),
             Lasting{[&owner] { owner.handle([&] { owner.on_request_overdue(); }); }}} {}
 
 void TcpConnection::request_received() noexcept {
@@ -86,7 +87,7 @@ void TcpConnection::request_received() noexcept {
 // Called after the handlers, so that a request which arrives in one piece never starts the timer.
 void TcpConnection::time_request() {
   if (request_ && request_->state == Request::State::begun && !congested_) {
-    request_->timer.start(*set_->options().request_timeout);
+    request_->timer.start(request_->timeout);
     request_->state = Request::State::timed;
   }
 }
