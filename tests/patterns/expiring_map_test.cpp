@@ -161,6 +161,20 @@ TEST_F(Expiring, NeedsNoCallbackAndTakesAnyPositiveTtl) {
                std::invalid_argument);
 }
 
+TEST_F(Expiring, OnTheRealClockOnlyTheClockExpiresAValue) {
+  Wheel real;
+  ExpiringMap<int, int> brief{real, {.ttl = 200us}};
+  for (int round = 0; round < 100; ++round) {
+    brief.insert_or_assign(1, round);
+    const std::optional<TimePoint> deadline = brief.deadline(1);  // None after a long stall.
+    for (bool live = deadline.has_value(); live;) {
+      const TimePoint before = steady_time();
+      live = brief.contains(1);
+      ASSERT_TRUE(live ? before < *deadline : steady_time() >= *deadline);
+    }
+  }
+}
+
 // Does random things to a map, also from its callback, and the same to a plain one. The clock moves
 // between ticks, and the wheel lags behind it.
 class ExpiringModel {

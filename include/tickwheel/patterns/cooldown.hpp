@@ -24,9 +24,10 @@ class Cooldown {
 
   /// Starts it if it is ready, and tells whether it was.
   [[nodiscard]] bool try_start() {
-    const bool was_ready = ready();
+    const TimePoint now = wheel_->now();
+    const bool was_ready = now >= ready_at_;
     if (was_ready) {
-      start();
+      ready_at_ = detail::saturating_add(now, length_);
     }
     return was_ready;
   }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <tickwheel/core/detail/compiler.hpp>
 #include <tickwheel/core/detail/error.hpp>
+#include <tickwheel/core/detail/wheel_access.hpp>
 #include <tickwheel/core/time.hpp>
 #include <tickwheel/core/timer.hpp>
 #include <tickwheel/core/wheel.hpp>
@@ -60,7 +62,7 @@ class ExpiringMap {
     checked(ttl);
     const std::uint32_t hash = entries_.hash_of(key);
     Entry* old = entries_.find(key, hash);
-    if (old != nullptr && !time_while_live(*old)) {
+    if (old != nullptr && expired(*old, now_for(*old))) {
       const detail::Lifetime::Watch watch{lifetime_};
       entries_.expire(*old);
       if (!watch.alive()) {
@@ -103,12 +105,12 @@ class ExpiringMap {
 
   /// When the live value expires; empty if there is none. It postpones and calls nothing.
   [[nodiscard]] std::optional<TimePoint> deadline(const Key& key) const {
-    const Entry* entry = entries_.find(key);
-    return entry != nullptr && time_while_live(*entry) ? entry->timer.deadline() : std::nullopt;
+    const Entry* entry = peek(key);
+    return entry != nullptr ? entry->timer.deadline() : std::nullopt;
   }
 
   /// Whether there is a live value. It postpones and calls nothing.
-  [[nodiscard]] bool contains(const Key& key) const { return deadline(key).has_value(); }
+  [[nodiscard]] bool contains(const Key& key) const { return peek(key) != nullptr; }
 
   /// The values held: the live ones, and the expired ones that are still to be reported.
   [[nodiscard]] std::size_t size() const noexcept { return entries_.size(); }
@@ -129,12 +131,27 @@ class ExpiringMap {
     return ttl;
   }
 
-  /// The present, or a little later, if the value is live. Empty if it has expired.
-  [[nodiscard]] std::optional<TimePoint> time_while_live(const Entry& entry) const {
-    const TimePoint deadline = *entry.timer.deadline();
-    // A saturated deadline is never reached, as on the wheel.
-    const TimePoint now = entries_.wheel().now();
-    return now < deadline || deadline == TimePoint::max() ? std::optional{now} : std::nullopt;
+  /// Not `Timer::deadline`: copying an optional keeps the next lookup's cache misses waiting.
+  static TimePoint deadline_of(Entry& entry) noexcept {
+    return detail::WheelAccess::node(entry.timer).deadline;
+  }
+
+  /// The time to judge this entry by. The cheap upper bound will do where it proves the value live;
+  /// only the clock can prove it expired.
+  [[nodiscard]] TICKWHEEL_INLINE TimePoint now_for(Entry& entry) const {
+    const TimePoint bound = detail::WheelAccess::upper_bound(entries_.wheel());
+    return bound < deadline_of(entry) ? bound : entries_.wheel().now();
+  }
+
+  /// A saturated deadline is never reached, as on the wheel.
+  static bool expired(Entry& entry, TimePoint now) noexcept {
+    return deadline_of(entry) <= now && deadline_of(entry) != TimePoint::max();
+  }
+
+  /// The live entry, or null. It changes nothing.
+  [[nodiscard]] const Entry* peek(const Key& key) const {
+    Entry* entry = entries_.find(key);
+    return entry != nullptr && !expired(*entry, now_for(*entry)) ? entry : nullptr;
   }
 
   /// If it returns null, the map and whatever `key` refers to may be gone.
@@ -143,13 +160,13 @@ class ExpiringMap {
     if (entry == nullptr) {
       return nullptr;
     }
-    const std::optional<TimePoint> now = time_while_live(*entry);
-    if (!now) {
+    const TimePoint now = now_for(*entry);
+    if (expired(*entry, now)) {
       entries_.expire(*entry);
       return nullptr;
     }
     if (postpone) {
-      entry->timer.touch(*now);
+      entry->timer.touch(now);
     }
     return entry;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tickwheel/core/detail/error.hpp>
+#include <tickwheel/core/detail/wheel_access.hpp>
 #include <tickwheel/core/time.hpp>
 #include <tickwheel/core/wheel.hpp>
 
@@ -28,7 +29,8 @@ namespace tickwheel {
 
 /// The same for the deadline `wheel.now() + delay`.
 [[nodiscard]] inline TimePoint with_slack(const Wheel& wheel, Delay delay, Delay slack) {
-  return with_slack(wheel, detail::saturating_add(wheel.now(), delay.duration()), slack);
+  const TimePoint now = detail::WheelAccess::upper_bound(wheel);
+  return with_slack(wheel, detail::saturating_add(now, delay.duration()), slack);
 }
 
 }  // namespace tickwheel

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tickwheel/core/detail/compiler.hpp>
 #include <tickwheel/core/detail/list.hpp>
 
 #include <algorithm>
@@ -32,10 +33,16 @@ class Blocks {
   Blocks(const Blocks&) = delete;
   Blocks& operator=(const Blocks&) = delete;
   /// Places that are still in use stay valid, until `release_orphan`.
-  ~Blocks() { free_spare(); }
+  ~Blocks() {
+    return_to_block(last_released_);
+    free_spare();
+  }
 
   /// May throw `std::bad_alloc`.
   [[nodiscard]] Place acquire() {
+    if (last_released_.address != nullptr) {
+      return std::exchange(last_released_, {});
+    }
     if (with_room_.empty()) {
       with_room_.push_front(spare_ != nullptr ? *std::exchange(spare_, nullptr) : new_block());
     }
@@ -49,16 +56,15 @@ class Blocks {
     return {reinterpret_cast<std::byte*>(&block) + offset_of(index), index};
   }
 
+  /// Among many objects, the start of a block is a cache miss. So the place waits for the next
+  /// call, which often wants it back.
   void release(Place place) noexcept {
-    Block& block = block_of(place);
-    if (block.full()) {
-      with_room_.push_front(block);
-    }
-    block.used &= ~bit(place.index);
-    --in_use_;
-    if (block.used == 0) {
-      block.unlink();
-      retire(block);
+    return_to_block(std::exchange(last_released_, {}));
+    if (in_use_ > most_in_cache) {
+      prefetch(static_cast<std::byte*>(place.address) - offset_of(place.index));
+      last_released_ = place;
+    } else {
+      return_to_block(place);
     }
   }
 
@@ -80,6 +86,7 @@ class Blocks {
     std::uint8_t capacity;
   };
 
+  static constexpr std::size_t most_in_cache = 256;
   static constexpr std::size_t unit_bytes = std::max(Alignment, alignof(Block));
   struct alignas(unit_bytes) Unit {
     std::byte bytes[unit_bytes];
@@ -100,6 +107,22 @@ class Blocks {
     Block& block = *std::launder(reinterpret_cast<Block*>(start));
     assert((block.used & bit(place.index)) != 0);
     return block;
+  }
+
+  void return_to_block(Place place) noexcept {
+    if (place.address == nullptr) {
+      return;
+    }
+    Block& block = block_of(place);
+    if (block.full()) {
+      with_room_.push_front(block);
+    }
+    block.used &= ~bit(place.index);
+    --in_use_;
+    if (block.used == 0) {
+      block.unlink();
+      retire(block);
+    }
   }
 
   /// While there are few objects, the blocks are small too.
@@ -135,6 +158,7 @@ class Blocks {
   }
 
   List with_room_;
+  Place last_released_{};
   Block* spare_ = nullptr;
   std::size_t in_use_ = 0;
 };

@@ -188,13 +188,15 @@ class HashIndex {
     }
   }
 
+  /// It allocates only once the table is small: after a great many blocks have been freed, an
+  /// allocator may take milliseconds to sort them.
   void free_bucket(std::size_t index) noexcept {
     const std::size_t page = index / buckets_per_page;
     if (page == 0) {
       pages_.items[0].shrink_to(index);
+      pages_.shrink_to(1);
     } else if (index % buckets_per_page == 0) {
       pages_.items[page] = {};
-      pages_.shrink_to(page);
     }
   }
 
