@@ -13,4 +13,5 @@
 #include <tickwheel/patterns/retry_options.hpp>
 #include <tickwheel/patterns/slack.hpp>
 #include <tickwheel/patterns/timer_group.hpp>
+#include <tickwheel/patterns/wall_timer.hpp>
 #include <tickwheel/tickwheel.hpp>

@@ -21,7 +21,8 @@ int main() {
   retry.start();
   JitteredTimer jittered{wheel, count};
   jittered.start_every(40min, 1min);
+  const WallTimer wall{wheel, wall_time(wheel) + 1min, count};
 
   wheel.advance_by(1h);
-  return calls == 6 && Cooldown{wheel, 1s}.try_start() ? 0 : 1;
+  return calls == 7 && Cooldown{wheel, 1s}.try_start() ? 0 : 1;
 }

@@ -11,6 +11,7 @@
 #include <tickwheel/core/timer_id.hpp>
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -19,6 +20,12 @@ namespace tickwheel {
 
 namespace detail {
 struct WheelAccess;
+
+/// State that a higher layer keeps once for each wheel. The wheel only destroys it.
+class Attachment {
+ public:
+  virtual ~Attachment() = default;
+};
 }  // namespace detail
 
 /// A hierarchical timing wheel. One thread at a time may use it and its `Timer`s. Callbacks may do
@@ -153,6 +160,8 @@ class Wheel {
     return engine().time().deadline_after(delay.duration());
   }
 
+  /// It outlives the engine, whose destructor runs those of captures, which may still use it.
+  std::unique_ptr<detail::Attachment> wall_watch_;
   /// Mutable because looking for the next wake-up does the filing that was put off, and closes the
   /// empty slots on the way, which is what keeps the next look short.
   mutable detail::Engine engine_;

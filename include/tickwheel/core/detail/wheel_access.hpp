@@ -9,6 +9,7 @@
 #include <tickwheel/core/wheel.hpp>
 
 #include <cstddef>
+#include <memory>
 #include <utility>
 
 namespace tickwheel::detail {
@@ -49,6 +50,11 @@ struct WheelAccess {
 
   static TimePoint tick_reached(const Wheel& wheel) noexcept {
     return wheel.engine_.timeline().time();
+  }
+
+  /// Empty until the wheel's wall clock is first used.
+  static std::unique_ptr<Attachment>& wall_watch(Wheel& wheel) noexcept {
+    return wheel.wall_watch_;
   }
 
   static Engine& engine(const Wheel& wheel) noexcept { return wheel.engine_; }
