@@ -4,7 +4,7 @@ JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := g++ cmake ninja-build libcli11-dev
 EXAMPLE_PACKAGES := $(BUILD_PACKAGES) libasio-dev libevent-dev liburing-dev libuv1-dev \
-	libpq-dev libsqlite3-dev
+	libabsl-dev libpq-dev libsqlite3-dev tzdata
 # Debian's versions of Boost exclude each other. So one that is installed stays, and munkres keeps
 # matplotlib from bringing in 1.74.
 BOOST := $(if $(wildcard /usr/include/boost/version.hpp),,libboost1.81-dev)
@@ -32,11 +32,11 @@ build = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2) $(CMAKE_ARGS)
 	cmake --build build/$(1) --parallel $(JOBS) --target $(3)
 ctest = ctest --test-dir build/$(1) --parallel $(JOBS) --output-on-failure --no-tests=error
 
-.PHONY: help demo examples test bench asan tsan aarch64 mingw fuzz lint format packages clean
+.PHONY: help demo examples test bench asan tsan aarch64 mingw fuzz fuzz-cron lint format packages clean
 .NOTPARALLEL:
 
 help: ## List the targets
-	@sed -n 's/^\([a-z0-9]*\):.*## /make \1\t/p' Makefile
+	@sed -n 's/^\([a-z0-9-]*\):.*## /make \1\t/p' Makefile
 
 demo: ## Time out real connections beside a million timers, and check the result
 	@scripts/install-packages $(BUILD_PACKAGES)
@@ -81,13 +81,22 @@ mingw: ## Compile and link the portable tests and examples for Windows
 	@scripts/install-packages $(MINGW_PACKAGES)
 	@$(call build,mingw,--toolchain cmake/mingw.cmake $(RELEASE) $(QUICK) $(call only,TESTS EXAMPLES) -DBUILD_SHARED_LIBS=ON,all)
 
+FUZZED = $(CHECKED) -DCMAKE_CXX_FLAGS_DEBUG='-O1 -gline-tables-only' $(call only,TESTS) \
+	-DTICKWHEEL_SANITIZE='address;undefined' -DTICKWHEEL_BUILD_FUZZER=ON
 FUZZ_SECONDS ?= 600
 fuzz: ## Fuzz the wheel against its model, for FUZZ_SECONDS
 	@scripts/install-packages $(CLANG_PACKAGES)
-	@$(call build,fuzz,$(CHECKED) -DCMAKE_CXX_FLAGS_DEBUG='-O1 -gline-tables-only' $(call only,TESTS) -DTICKWHEEL_SANITIZE='address;undefined' -DTICKWHEEL_BUILD_FUZZER=ON,wheel_fuzzer)
+	@$(call build,fuzz,$(FUZZED),wheel_fuzzer)
 	@mkdir -p build/fuzz/corpus
 	@cd build/fuzz && tests/model/wheel_fuzzer -max_total_time=$(FUZZ_SECONDS) \
 		-entropic_scale_per_exec_time=1 corpus
+
+fuzz-cron: ## Fuzz the parser of cron expressions, for FUZZ_SECONDS
+	@scripts/install-packages $(CLANG_PACKAGES)
+	@$(call build,fuzz,$(FUZZED),cron_fuzzer)
+	@mkdir -p build/fuzz/cron_corpus
+	@cd build/fuzz && tests/calendar/cron_fuzzer -max_total_time=$(FUZZ_SECONDS) -max_len=1100 \
+		-entropic_scale_per_exec_time=1 -dict=$(CURDIR)/tests/calendar/cron.dict cron_corpus
 
 SOURCES = $(shell find include src tests examples bench tools -name '*.[ch]pp' -o -name '*.[ch]')
 

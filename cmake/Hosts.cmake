@@ -49,6 +49,7 @@ function(tickwheel_targets_included_by code result)
     "uv\\.h|tickwheel/adapters/(lib)?uv=hosts::libuv"
     "event2/|tickwheel/adapters/libevent=hosts::libevent_core"
     "liburing=hosts::liburing"
+    "tickwheel/calendar=tickwheel::calendar"
     "sqlite3|tickwheel/(durable/)?sqlite|tickwheel/durable\\.hpp=tickwheel::sqlite"
     "libpq|tickwheel/(durable/)?postgres=tickwheel::postgres")
   set(targets)

@@ -1,15 +1,16 @@
-# With no component named, `sqlite` and `postgres` are each loaded if their library is found.
+# With no component named, each optional one is loaded if its library is found.
 
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 
 include(${CMAKE_CURRENT_LIST_DIR}/tickwheel-targets.cmake)
 
+set(_tickwheel_calendar_needs absl)
 set(_tickwheel_sqlite_needs SQLite3)
 set(_tickwheel_postgres_needs PostgreSQL)
 set(_tickwheel_parts ${tickwheel_FIND_COMPONENTS})
 if(NOT _tickwheel_parts)
-  set(_tickwheel_parts sqlite postgres)
+  set(_tickwheel_parts calendar sqlite postgres)
 endif()
 
 foreach(_tickwheel_part IN LISTS _tickwheel_parts)

@@ -4,7 +4,7 @@
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
 list(APPEND pages ${PROJECT_SOURCE_DIR}/README.md)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
-set(pages_that_run README adapters c coroutines guarantees patterns schemes threads)
+set(pages_that_run README adapters c calendar coroutines guarantees patterns schemes threads)
 
 # Optimising them would take longer and prove nothing more. Their assertions count.
 add_compile_options(-O0 -g0 -UNDEBUG)

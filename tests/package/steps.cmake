@@ -8,7 +8,7 @@ file(COPY ${CMAKE_CURRENT_LIST_DIR}/consumer ${CMAKE_CURRENT_LIST_DIR}/c_consume
 set(prefix ${scratch}/prefix)
 set(configure ${CMAKE_COMMAND} --no-warn-unused-cli -DCMAKE_BUILD_TYPE=None
   -DCMAKE_CXX_COMPILER=${CXX} -DCMAKE_INSTALL_LIBDIR=${LIBDIR})
-set(without_databases
+set(without_databases -DCMAKE_DISABLE_FIND_PACKAGE_absl=ON
   -DCMAKE_DISABLE_FIND_PACKAGE_SQLite3=ON -DCMAKE_DISABLE_FIND_PACKAGE_PostgreSQL=ON)
 
 function(fail why)

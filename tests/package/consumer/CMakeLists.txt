@@ -30,7 +30,7 @@ target_link_libraries(plugin PRIVATE tickwheel::tickwheel)
 target_compile_definitions(uses_library PRIVATE PLUGIN="$<TARGET_FILE:plugin>")
 add_dependencies(uses_library plugin)
 
-foreach(store IN ITEMS sqlite postgres)
+foreach(store IN ITEMS calendar sqlite postgres)
   if(TARGET tickwheel::${store})
     add_executable(uses_${store} EXCLUDE_FROM_ALL uses_${store}.cpp)
     target_link_libraries(uses_${store} PRIVATE tickwheel::${store})

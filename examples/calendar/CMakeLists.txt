@@ -1,0 +1,6 @@
+if(TARGET tickwheel::calendar)
+  add_executable(daily_log daily_log.cpp)
+  target_link_libraries(daily_log PRIVATE tickwheel::calendar)
+  add_test(NAME examples.daily_log COMMAND daily_log)
+  set_tests_properties(examples.daily_log PROPERTIES TIMEOUT 30 LABELS single_thread)
+endif()
