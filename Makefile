@@ -12,7 +12,7 @@ BENCH_PACKAGES := $(EXAMPLE_PACKAGES) $(BOOST) libev-dev nlohmann-json3-dev post
 	python3-matplotlib python3-munkres
 TEST_PACKAGES := $(BENCH_PACKAGES) git libfmt-dev libgtest-dev netcat-openbsd pkg-config spin
 CLANG_PACKAGES := $(TEST_PACKAGES) clang-19 libclang-rt-19-dev llvm-19
-LINT_PACKAGES := $(TEST_PACKAGES) clang-19 clang-22 clang-format-19 clang-tidy-22
+LINT_PACKAGES := $(TEST_PACKAGES) clang-19 clang-22 clang-format-19 clang-tidy-22 flake8 mypy
 AARCH64_PACKAGES := cmake ninja-build googletest g++-aarch64-linux-gnu qemu-user
 MINGW_PACKAGES := cmake ninja-build googletest g++-mingw-w64-x86-64-posix
 
@@ -100,8 +100,21 @@ fuzz-cron: ## Fuzz the parser of cron expressions, for FUZZ_SECONDS
 
 SOURCES = $(shell find include src tests examples bench tools -name '*.[ch]pp' -o -name '*.[ch]')
 
-lint: ## Check all code with clang-format and clang-tidy
+# These have no type annotations. Every other Python file must.
+UNCHECKED_PYTHON := bench/run.py tools/plot_compare.py $(patsubst %,%.py, \
+	$(addprefix bench/driver/,__init__ catalog charts contenders measure tables) \
+	$(addprefix bench/durable/,measure run) \
+	$(addprefix tests/crashes/,crash_test example_test ledger shop) \
+	$(addprefix tests/postgres/,keeper stores throwaway throwaway_test) \
+	$(addprefix tests/tools/,command compare_test explain_test input_test install_test \
+		precision_test tasks_test))
+PYTHON = $(filter-out $(UNCHECKED_PYTHON),$(shell find bench examples scripts tests tools -name '*.py'))
+
+lint: ## Check C and C++ with clang-format and clang-tidy, and Python with flake8 and mypy
 	@scripts/install-packages $(LINT_PACKAGES)
+	@flake8 --max-line-length 100 $(PYTHON)
+	@mypy --strict --ignore-missing-imports --follow-imports=silent --cache-dir build/mypy \
+		$(filter-out tests/%,$(PYTHON))
 	@clang-format-19 --dry-run --Werror $(SOURCES)
 	@cmake -S . -B build/lint-UnifiedSource -G Ninja --log-level=WARNING $(CHECKED) $(UNITY) -DTICKWHEEL_BUILD_FUZZER=ON $(CMAKE_ARGS)
 	@scripts/lint build/lint-UnifiedSource $(JOBS)

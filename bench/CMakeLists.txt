@@ -44,6 +44,8 @@ endfunction()
 
 bench_contender(timer tickwheel::core)
 bench_contender(ids tickwheel::core)
+bench_contender(hosted tickwheel::tickwheel ${LIBUV_LIBRARY})
+bench_contender(maps tickwheel::core)
 bench_contender(event_loop tickwheel::tickwheel)
 bench_contender(threads tickwheel::tickwheel)
 bench_contender(libev bench_virtual_clock ${LIBEV_LIBRARY})
@@ -53,7 +55,6 @@ bench_contender(libevent bench_virtual_clock ${LIBEVENT_CORE_LIBRARY} ${LIBEVENT
 bench_contender(asio bench_virtual_clock Boost::headers Threads::Threads)
 bench_contender(priority_queue)
 bench_contender(textbook)
-bench_contender(floor)
 bench_contender(timerfd)
 
 # folly's own package file asks for all that folly was built with; its wheel needs only these.

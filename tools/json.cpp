@@ -46,20 +46,6 @@ Json from_cell(const compare::Cell& cell) {
   return json;
 }
 
-Json from_rates(const compare::Rates& rates) {
-  return {{"add_cancel_per_second", rates.add_cancel_per_second},
-          {"expiries_per_second", rates.expiries_per_second},
-          {"bytes", rates.bytes}};
-}
-
-Json from_quote(const compare::Quote& quote) {
-  return {{"structure", quote.structure},
-          {"quoted_not_measured", from_rates(quote.quoted)},
-          {"scheme", quote.scheme},
-          {"timers", quote.timers},
-          {"measured", from_rates(quote.measured)}};
-}
-
 Json from_histogram(const precision::Lateness& lateness) {
   const auto& edges = precision::bucket_edges_us;
   Json buckets = Json::array();
@@ -100,8 +86,7 @@ std::string json_text(const compare::Report& report) {
                                 {"refreshed", load.refreshed},
                                 {"cancelled", load.cancelled}}},
                               {"cap_ns", report.options.cap.count()},
-                              {"cells", array_of(report.cells, from_cell)},
-                              {"quotes", array_of(report.quotes, from_quote)}});
+                              {"cells", array_of(report.cells, from_cell)}});
 }
 
 std::string json_text(const precision::Report& report) {

@@ -40,7 +40,10 @@ class Asio {
   static constexpr bool slots_hold_ids = false;
 
   explicit Asio(const Setup& setup)
-      : clock_(setup), timers_(setup, context_), callback_(setup.callback) {
+      : clock_(setup),
+        context_(setup.real_clock ? BOOST_ASIO_CONCURRENCY_HINT_DEFAULT : without_locks),
+        timers_(setup, context_),
+        callback_(setup.callback) {
     if (setup.preallocate) {
       grow_heaps();
     }
@@ -105,7 +108,7 @@ class Asio {
   }
 
   VirtualClock clock_;
-  asio::io_context context_{without_locks};
+  asio::io_context context_;
   Slots<Node> timers_;
   Callable callback_;
 };

@@ -16,8 +16,6 @@ Menu menu() {
   add_real_clock(menu[""]);
   menu["cold-pool"]["lifecycle"] = lifecycle<Ids, Storage::cold>;
   menu["used-pool"]["lifecycle"] = lifecycle<Ids, Storage::used>;
-  menu["hook"]["add-cancel"] = add_cancel<WithHook<Ids>>;
-  menu["hook"]["churn"] = churn<WithHook<Ids>>;
   add_longest_tick<WithBudget<Ids>>(menu["budget"]);
   return menu;
 }

@@ -143,6 +143,22 @@ class LazyLibev : public Libev<WithDeadline> {
   double now_ = ev_now(loop());
 };
 
+/// Reads the clock for each timeout, as a program must if none is to be early.
+class FreshLibev : public Libev<OneShot> {
+ public:
+  using Libev::Libev;
+
+  void start(std::size_t timer, Millis delay) {
+    ev_now_update(loop());
+    Libev::start(timer, delay);
+  }
+
+  void refresh(std::size_t timer, Millis delay) {
+    ev_now_update(loop());
+    Libev::refresh(timer, delay);
+  }
+};
+
 template <bool update_now>
 class LibevLoop {
  public:
@@ -186,6 +202,9 @@ Menu menu() {
   add_refresh<LazyLibev>(menu["lazy"]);
   add_real_clock(menu["lazy"]);
   add_lateness_after_work<LibevLoop<true>>(menu["fresh-now"]);
+  menu["fresh-now"]["add-cancel-real"] = on_real_clock(add_cancel<FreshLibev>);
+  menu["fresh-now"]["churn-real"] = on_real_clock(churn<FreshLibev>);
+  menu["fresh-now"]["refresh-real"] = on_real_clock(refresh<FreshLibev>);
   return menu;
 }
 

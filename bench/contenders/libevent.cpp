@@ -35,14 +35,17 @@ class Libevent {
  public:
   static constexpr bool slots_hold_ids = false;
 
-  explicit Libevent(const Setup& setup) : clock_(setup), events_(setup) {
+  /// The real-clock rows have the defaults, and so no common timeout.
+  explicit Libevent(const Setup& setup) : Libevent(setup, !setup.real_clock) {}
+
+  Libevent(const Setup& setup, bool use_common_timeout) : clock_(setup), events_(setup) {
     const auto count = [](evutil_socket_t, short, void* fired) {
       Count{static_cast<std::uint64_t*>(fired)}();
     };
     events_.for_each([&](event& timer) {
       event_assign(&timer, base_.get(), -1, kind, count, setup.callback.fired);
     });
-    if (setup.shared_delay != Millis{}) {
+    if (use_common_timeout && setup.shared_delay != Millis{}) {
       const timeval delay = to_timeval(setup.shared_delay);
       common_timeout_ = event_base_init_common_timeout(base_.get(), &delay);
     } else if (setup.preallocate) {
@@ -87,6 +90,10 @@ class Libevent {
   Slots<event> events_;
   BasePointer base_ = make_base(EVENT_BASE_FLAG_NOLOCK);
   const timeval* common_timeout_ = nullptr;
+};
+
+struct WithCommonTimeout : Libevent<0> {
+  explicit WithCommonTimeout(const Setup& setup) : Libevent(setup, true) {}
 };
 
 /// With the precise timer, libevent waits on a timerfd and does not use the coarse clock.
@@ -167,6 +174,7 @@ Menu menu() {
   Menu menu;
   add_virtual_time<Libevent<0>, Libevent<0>, Libevent<EV_PERSIST>>(menu[""]);
   add_real_clock(menu[""]);
+  menu["common-timeout"]["refresh-real"] = on_real_clock(refresh<WithCommonTimeout>);
   add_lateness<LibeventLoop<false>>(menu[""]);
   add_lateness_after_work<LibeventLoop<true>>(menu["fresh-now"]);
   add_cross_thread<LockedLibevent<0>>(menu[""]);

@@ -6,12 +6,32 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "contenders/link.hpp"
 #include "harness/rows.hpp"
 #include "workloads/slots.hpp"
 
 namespace bench {
 namespace {
+
+/// A member of a circular list, or its head. Alone, it points to itself.
+struct Link {
+  Link* next = this;
+  Link* previous = this;
+
+  bool alone() const { return next == this; }
+
+  void unlink() {
+    previous->next = next;
+    next->previous = previous;
+    next = previous = this;
+  }
+
+  void append(Link& member) {
+    member.next = this;
+    member.previous = previous;
+    previous->next = &member;
+    previous = &member;
+  }
+};
 
 struct Node : Link {
   explicit Node(Count count) : argument(count.fired) {}

@@ -1,6 +1,6 @@
 #pragma once
 
-// Both faces of the wheel as contenders.
+// `Timer` objects and id timers as contenders.
 
 #include <sys/epoll.h>
 
@@ -22,9 +22,15 @@ inline void poll_nothing() {
   epoll_wait(epoll, &event, 1, 0);
 }
 
-/// The wheel and the way it is advanced, which both faces share.
-class WheelHost {
+/// A wheel with no host, which the benchmark advances itself.
+class OwnWheel {
  public:
+  explicit OwnWheel(const Setup& setup, tickwheel::Duration resolution = Millis{1})
+      : wheel({.resolution = resolution,
+               .clock = setup.real_clock ? tickwheel::Clock{tickwheel::steady_time}
+                                         : tickwheel::manual_time}),
+        real_clock_(setup.real_clock) {}
+
   void tick() {
     if (real_clock_) {
       poll_nothing();
@@ -45,25 +51,19 @@ class WheelHost {
   }
 
  protected:
-  WheelHost(const Setup& setup, tickwheel::Duration resolution)
-      : wheel({.resolution = resolution,
-               .clock = setup.real_clock ? tickwheel::Clock{tickwheel::steady_time}
-                                         : tickwheel::manual_time}),
-        real_clock_(setup.real_clock) {}
-
   tickwheel::Wheel wheel;
 
  private:
   bool real_clock_;
 };
 
-template <class Callable = Count>
-class TickwheelTimers : public WheelHost {
+template <class Callable = Count, class Host = OwnWheel>
+class TickwheelTimers : public Host {
  public:
   static constexpr bool slots_hold_ids = false;
 
-  explicit TickwheelTimers(const Setup& setup, tickwheel::Duration resolution = Millis{1})
-      : WheelHost(setup, resolution), timers(setup, wheel, Callable{setup.callback}) {}
+  explicit TickwheelTimers(const Setup& setup, auto... for_host)
+      : Host(setup, for_host...), timers(setup, this->wheel, Callable{setup.callback}) {}
 
   void start(std::size_t timer, tickwheel::Delay delay) { timers[timer].start(delay); }
   void start_every(std::size_t timer, Millis period) { timers[timer].start_every(period); }
@@ -81,30 +81,30 @@ class TickwheelTimers : public WheelHost {
   Slots<tickwheel::Timer> timers;
 };
 
-template <class Callable = Count>
-class TickwheelIds : public WheelHost {
+template <class Callable = Count, class Host = OwnWheel>
+class TickwheelIds : public Host {
  public:
   static constexpr bool slots_hold_ids = true;
 
-  explicit TickwheelIds(const Setup& setup, tickwheel::Duration resolution = Millis{1})
-      : WheelHost(setup, resolution), ids_(setup), callback_(setup.callback) {
-    if (setup.preallocate) {
-      wheel.reserve(setup.timers);
+  explicit TickwheelIds(const Setup& setup, auto... for_host)
+      : Host(setup, for_host...), ids_(setup), callback_(setup.callback) {
+    if (setup.preallocate && !setup.real_clock) {  // The real-clock rows have the defaults.
+      this->wheel.reserve(setup.timers);
     }
   }
 
   void start(std::size_t timer, tickwheel::Delay delay) {
-    ids_[timer] = wheel.schedule_after(delay, callback_);
+    ids_[timer] = this->wheel.schedule_after(delay, callback_);
   }
 
   void start_every(std::size_t timer, Millis period) {
-    ids_[timer] = wheel.schedule_every(period, callback_);
+    ids_[timer] = this->wheel.schedule_every(period, callback_);
   }
 
-  void cancel(std::size_t timer) { wheel.cancel(ids_[timer]); }
+  void cancel(std::size_t timer) { this->wheel.cancel(ids_[timer]); }
 
   void refresh(std::size_t timer, Millis delay) {
-    if (!wheel.reschedule_after(ids_[timer], delay)) {
+    if (!this->wheel.reschedule_after(ids_[timer], delay)) {
       start(timer, delay);
     }
   }
@@ -132,21 +132,6 @@ class WithBudget : public Face {
 
  private:
   static constexpr std::size_t budget = 1'024;
-};
-
-/// `Face` with an `on_wakeup_change` hook, as under TimerFd and the adapters.
-template <class Face>
-class WithHook : public Face {
- public:
-  explicit WithHook(const Setup& setup) : Face(setup) {
-    this->wheel.on_wakeup_change([this] { wakeup_ = this->wheel.next_wakeup(); });
-  }
-  WithHook(const WithHook&) = delete;
-  WithHook& operator=(const WithHook&) = delete;
-  ~WithHook() { this->wheel.on_wakeup_change(nullptr); }
-
- private:
-  std::optional<tickwheel::TimePoint> wakeup_;
 };
 
 /// `Face` with the resolution of an EventLoop.

@@ -34,10 +34,7 @@ Menu menu() {
   add_virtual_time<Timers, TickwheelTimers<WideCount>>(menu[""]);
   menu[""]["wakeups"] = wakeups<WithFineTicks<Timers>>;
   add_real_clock(menu[""]);
-  menu["cached-now"]["refresh"] = refresh<TimersWithCachedNow>;
-  add_real_clock(menu["cached-now"]);
-  menu["hook"]["add-cancel"] = add_cancel<WithHook<Timers>>;
-  menu["hook"]["churn"] = churn<WithHook<Timers>>;
+  menu["cached-now"]["refresh-real"] = on_real_clock(refresh<TimersWithCachedNow>);
   add_longest_tick<WithBudget<Timers>>(menu["budget"]);
   return menu;
 }

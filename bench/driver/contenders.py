@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-TICKWHEEL = ("timer", "ids", "event_loop", "threads")
+TICKWHEEL = ("timer", "ids", "hosted", "maps", "event_loop", "threads")
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,10 @@ def family_of(name):
 
 
 def display_order(name):
-    """tickwheel first, the limits last, and the peers between them by name."""
+    """tickwheel first, the bare timerfd last, and the peers between them by name."""
     family = family_of(name)
     rank = TICKWHEEL.index(family) if family in TICKWHEEL else len(TICKWHEEL)
-    return family in ("floor", "timerfd"), rank, family, name
+    return family == "timerfd", rank, family, name
 
 
 def _ask(family, path):

@@ -2,13 +2,23 @@
 
 import json
 import os
+import platform
+import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy
 
-from .report import Report, describe_machine
+from .contenders import TICKWHEEL
+from .results import Cell, Results
+
+# The results' names for the figures that contenders, which may be built elsewhere, call otherwise.
+RENAMED = {"ns_per_op": "operation_ns", "bytes_fresh": "bytes"}
+# The figures that each series counts towards, with its longest entry.
+LONGEST = {"add": ["longest_add_ns"], "erase": ["longest_erase_ns"],
+           "quiet_ticks": ["longest_quiet_ns", "longest_tick_ns"]}
 
 # The lateness chart needs the distribution; these points of it are saved.
 PERCENTILES = (0, 0.5, *range(1, 100), 99.5, 100)
@@ -46,33 +56,50 @@ class Runs:
 
     def _add(self, result):
         for name, value in result["figures"].items():
-            self.samples.setdefault(name, []).append(value)
+            self.samples.setdefault(RENAMED.get(name, name), []).append(value)
         for name, nanoseconds in result["series"].items():
-            microseconds = numpy.array(nanoseconds) / 1000
-            best = self.series.get(name, microseconds)
-            if len(best) != len(microseconds):
+            best = self.series.get(name, nanoseconds)
+            if len(best) != len(nanoseconds):
                 self.failure = f"the number of {name} differs between runs"
                 return
             # Entry k is the same work in each run, while an interrupt hits a different one.
-            self.series[name] = numpy.minimum(best, microseconds)
+            self.series[name] = numpy.minimum(best, nanoseconds)
 
     def summary(self):
         figures = {name: min(values) for name, values in self.samples.items()}
-        entry = {"workload": self.cell.workload.name, "timers": self.cell.timers,
-                 "contender": self.cell.contender.name, "arguments": self.cell.arguments,
-                 "seconds": round(self.seconds, 2), "figures": figures, "samples": self.samples}
-        if "lateness" in self.series:
-            late = self.series["lateness"]
+        details = {"arguments": self.cell.arguments, "shortened": self.cell.shortened,
+                   "samples": self.samples}
+        if self.failure:
+            figures, details = {}, {"reason": self.failure}
+        elif "lateness" in self.series:
+            late = self.series["lateness"] / 1000
             figures.update(mean_us=late.mean(), p50_us=numpy.percentile(late, 50),
                            p99_us=numpy.percentile(late, 99), max_us=late.max(),
                            early=int((late < 0).sum()))
-            entry["percentiles_us"] = [[percent, round(numpy.percentile(late, percent), 1)]
-                                       for percent in PERCENTILES]
-        elif self.series:
-            figures["longest_us"] = max(series.max(initial=0) for series in self.series.values())
-        if "quiet_ticks" in self.series:
-            figures["longest_quiet_us"] = self.series["quiet_ticks"].max(initial=0)
-        return entry
+            details["percentiles_us"] = [[percent, round(numpy.percentile(late, percent), 1)]
+                                         for percent in PERCENTILES]
+        else:
+            for name, series in self.series.items():
+                for figure in LONGEST.get(name, ["longest_tick_ns"]):
+                    figures[figure] = max(figures.get(figure, 0), int(series.max(initial=0)))
+        return Cell(self.cell.workload.name, self.cell.contender.name, self.cell.timers,
+                    "failed" if self.failure else "complete", round(self.seconds * 1e9), figures,
+                    details)
+
+
+def _describe_machine():
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return {
+        "cpu": model[1] if model else platform.machine(),
+        "cores": os.cpu_count(),
+        "memory_gib": round(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30),
+        "kernel": f"{platform.system()} {platform.release().split('-')[0]}",
+        "libc": " ".join(platform.libc_ver()),
+    }
+
+
+def _repeats_of(workload, asked):
+    return asked if asked and workload.repeats > 1 else workload.repeats
 
 
 def _show_progress(done, total, started, cell):
@@ -85,26 +112,26 @@ def _show_progress(done, total, started, cell):
 
 
 def run(cells, repeats, huge_pages):
-    """Goes through all cells `repeats` times, so that a slow spell spoils one run of each."""
+    """Goes through all cells once for each repeat, so that a slow spell spoils one run of each."""
     environment = dict(os.environ)
     if huge_pages:
         environment["GLIBC_TUNABLES"] = HUGE_PAGES
     all_runs = [Runs(cell) for cell in cells]
-    turns = [runs for repeat in range(repeats) for runs in all_runs
-             if repeat == 0 or not runs.cell.workload.once]
+    turns = sorted(((repeat, runs) for runs in all_runs
+                    for repeat in range(_repeats_of(runs.cell.workload, repeats))),
+                   key=lambda turn: turn[0])
 
     started = time.monotonic()
-    for done, runs in enumerate(turns):
+    for done, (_, runs) in enumerate(turns):
         _show_progress(done, len(turns), started, runs.cell)
         if runs.failure is None:
             runs.run_once(environment)
 
     contenders = [cell.contender for cell in cells]
-    return Report(
-        machine=describe_machine(),
-        builds=sorted({contender.build for contender in contenders}),
-        versions={each.family: each.version for each in contenders if each.version},
-        repeats=repeats,
-        huge_pages=huge_pages,
-        cells=[runs.summary() for runs in all_runs if runs.failure is None],
-        failures=[f"{runs.cell}: {runs.failure}" for runs in all_runs if runs.failure])
+    return Results("bench", [runs.summary() for runs in all_runs], {
+        "machine": _describe_machine(),
+        "builds": sorted({contender.build for contender in contenders}),
+        "versions": {"tickwheel" if each.family in TICKWHEEL else each.family: each.version
+                     for each in contenders if each.version},
+        "huge_pages": huge_pages,
+    })

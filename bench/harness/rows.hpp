@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <string>
+#include <utility>
 
 #include "harness/menu.hpp"
 #include "workloads/cross_thread.hpp"
@@ -23,14 +24,19 @@ inline void add_with_scattered(Row& row, const std::string& name, const Workload
   };
 }
 
+inline Workload on_real_clock(Workload workload) {
+  return [workload = std::move(workload)](Cell cell) {
+    cell.real_clock = true;
+    return workload(cell);
+  };
+}
+
 /// Adds `name-real` for each of the row's workloads that can run on the real clock.
 inline void add_real_clock(Row& row) {
-  for (const std::string name : {"add-cancel", "churn", "refresh", "wakeups"}) {
+  for (const std::string name :
+       {"add-cancel", "churn", "churn-scattered", "refresh", "refresh-scattered", "wakeups"}) {
     if (row.contains(name)) {
-      row[name + "-real"] = [workload = row[name]](Cell cell) {
-        cell.real_clock = true;
-        return workload(cell);
-      };
+      row[name + "-real"] = on_real_clock(row[name]);
     }
   }
 }

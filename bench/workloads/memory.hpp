@@ -86,7 +86,7 @@ Result footprint(const Cell& cell) {
     trial = make_trial();
   }
   Result result;
-  result.figures["bytes"] = (resident_bytes() - before) / static_cast<double>(trials.size());
+  result.figures["bytes_in_all"] = (resident_bytes() - before) / static_cast<double>(trials.size());
   first->run_ticks(cell.horizon);
   check_fired(first->fired(), cell.timers);
   return result;

@@ -132,7 +132,7 @@ inline std::vector<std::uint32_t> plan_refresh(const Cell& cell) {
 template <Refreshing C>
 Result refresh(const Cell& cell) {
   const std::vector<std::uint32_t> picks = plan_refresh(cell);
-  const std::size_t per_tick = refreshes_per_tick(cell);
+  const std::size_t per_tick = cell.real_clock ? operations_per_tick : refreshes_per_tick(cell);
   Setup setup = setup_for(cell, idle_timeout(cell));
   setup.starts += picks.size();
   const Stopwatch since_setup;

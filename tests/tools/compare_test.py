@@ -73,19 +73,10 @@ class Load(unittest.TestCase):
                          (1, "failed", "refused"))
         self.assertIn(f"signal {signal.SIGXCPU.value}", died["reason"])
 
-    def test_quoted_figures_stand_beside_ours(self):
-        arguments = (*PATIENT, "--schemes", "heap,linux", "--count", "10,5k")
-        result = report(*arguments)
-        (quote,) = result["quotes"]
-        ours = result["cells"][2]["figures"]
-        self.assertEqual((quote["scheme"], quote["timers"]), ("heap", 5_000))
-        self.assertEqual(quote["quoted_not_measured"],
-                         {"add_cancel_per_second": 2e6, "expiries_per_second": 5e5, "bytes": 48})
-        self.assertAlmostEqual(quote["measured"]["expiries_per_second"] * ours["expiry_ns"] / 1e9, 1)
-        self.assertAlmostEqual(
-            quote["measured"]["add_cancel_per_second"] * (ours["start_ns"] + ours["stop_ns"]) / 1e9, 1)
-        self.assertGreater(ours["bytes"], 16)  # A callback and a deadline at the least.
-        self.assertIn("a heap quoted, not measured here 2.0M 0.50M 48.0", rows(text(*arguments)))
+    def test_bytes_are_measured_from_a_thousand_timers(self):
+        few, many = cells("--schemes", "heap", "--count", "10,5k")
+        self.assertNotIn("bytes", few["figures"])
+        self.assertGreater(many["figures"]["bytes"], 16)  # A callback and a deadline at the least.
 
 
 class BenchmarkWorkloads(unittest.TestCase):
@@ -117,6 +108,20 @@ class Chart(unittest.TestCase):
         labels = set(ElementTree.fromstring(chart).itertext())
         self.assertLessEqual({*SCHEMES, "start, ns", "expiry, ns", "basic-wheel (refused at 10)"}
                              - {"basic-wheel"}, labels)
+
+    def test_it_draws_what_the_benchmark_saves(self):
+        script = """
+import sys
+from driver.results import Cell, Results
+cells = [Cell("churn-real", "libev/lazy", timers, "complete", 1, {"operation_ns": 30.0})
+         for timers in (1_000, 100_000)]
+Results("bench", cells, {}).save(sys.stdout)
+"""
+        saved = subprocess.check_output([sys.executable, "-c", script], cwd=SOURCE / "bench", text=True)
+        result, chart = self.plot(saved)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertLessEqual({"libev, lazy", "churn-real: ns per operation", "100k"},
+                             set(ElementTree.fromstring(chart).itertext()))
 
     def test_other_json_is_refused(self):
         result, chart = self.plot(text("explain", "1s", "--json"))

@@ -50,45 +50,6 @@ void run_workload(const std::string& workload, Report& report, Progress& progres
   }
 }
 
-std::optional<Rates> rates_of(const Outcome& outcome) {
-  const auto& figures = outcome.figures;
-  for (const Figure needed : {Figure::start, Figure::stop, Figure::expiry, Figure::bytes}) {
-    if (!figures.contains(needed)) {
-      return std::nullopt;
-    }
-  }
-  constexpr double second = 1s / 1.0ns;
-  return Rates{second / (figures.at(Figure::start) + figures.at(Figure::stop)),
-               second / figures.at(Figure::expiry), figures.at(Figure::bytes)};
-}
-
-/// Ours are from each scheme's largest count that has them all.
-std::vector<Quote> quotes_for(const std::vector<Cell>& cells) {
-  struct Folklore {
-    const char* structure;
-    Rates rates;
-    const char* scheme;
-  };
-  constexpr Rates wheel{5e6, 1e6, 56};
-  constexpr std::array folklore{
-      Folklore{"heap", {2e6, 0.5e6, 48}, "heap"}, Folklore{"tree", {1.5e6, 0.4e6, 64}, "tree"},
-      Folklore{"wheel", wheel, "hierarchical"}, Folklore{"wheel", wheel, "tickwheel"}};
-
-  std::vector<Quote> quotes;
-  for (const auto& [structure, quoted, scheme] : folklore) {
-    std::optional<Quote> largest;
-    for (const Cell& cell : cells) {
-      if (const auto measured = rates_of(cell.outcome); measured && cell.scheme == scheme) {
-        largest = {structure, quoted, scheme, cell.timers, *measured};
-      }
-    }
-    if (largest) {
-      quotes.push_back(*largest);
-    }
-  }
-  return quotes;
-}
-
 }  // namespace
 
 std::vector<std::string> scheme_names() {
@@ -132,12 +93,11 @@ bool Report::failed() const {
 }
 
 Report run(const Options& options) {
-  Report report{options, {}, {}};
+  Report report{options, {}};
   Progress progress{options.workloads.size() * options.counts.size() * options.schemes.size()};
   for (const std::string& workload : options.workloads) {
     run_workload(workload, report, progress);
   }
-  report.quotes = quotes_for(report.cells);
   return report;
 }
 

@@ -107,26 +107,9 @@ struct Cell {
   Duration took{};
 };
 
-struct Rates {
-  /// Of ours, a start and a stop together are one operation.
-  double add_cancel_per_second;
-  double expiries_per_second;
-  double bytes;
-};
-
-/// Figures that are often quoted for a kind of structure, beside those of our scheme of that kind.
-struct Quote {
-  std::string structure;
-  Rates quoted;
-  std::string scheme;
-  std::uint64_t timers;
-  Rates measured;
-};
-
 struct Report {
   Options options;
   std::vector<Cell> cells;
-  std::vector<Quote> quotes;
 
   bool failed() const;
 };

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <ostream>
 #include <set>
-#include <utility>
 
 #include "common/format.hpp"
 #include "compare/compare.hpp"
@@ -77,27 +76,6 @@ void print_reasons(std::ostream& out, const Report& report) {
   }
 }
 
-void print_quotes(std::ostream& out, const std::vector<Quote>& quotes) {
-  if (quotes.empty()) {
-    return;
-  }
-  const auto row = [](const std::string& name, const std::string& source, const Rates& rates) {
-    return Row{name, source, format_number(rates.add_cancel_per_second / 1e6) + 'M',
-               format_number(rates.expiries_per_second / 1e6) + 'M', format_number(rates.bytes)};
-  };
-  std::vector<Row> rows{{"", "", "add+cancel/s", "expiries/s", "bytes"}};
-  std::string structure;
-  for (const Quote& quote : quotes) {
-    if (std::exchange(structure, quote.structure) != quote.structure) {
-      rows.push_back(row("a " + structure, "quoted, not measured here", quote.quoted));
-    }
-    rows.push_back(
-        row("  " + quote.scheme, "measured, N = " + format_count(quote.timers), quote.measured));
-  }
-  out << "\nBeside commonly quoted figures, whose machine and method are unknown:\n\n";
-  print_table(out, rows, "llr");
-}
-
 }  // namespace
 
 void print(std::ostream& out, const Report& report) {
@@ -106,7 +84,6 @@ void print(std::ostream& out, const Report& report) {
     print_workload(out, report, workload);
   }
   print_reasons(out, report);
-  print_quotes(out, report.quotes);
 }
 
 }  // namespace tool::compare
