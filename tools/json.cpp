@@ -109,6 +109,25 @@ std::string json_text(const explain::Report& report) {
                               {"runs_at_ns", report.runs_at.count()}});
 }
 
+#ifdef TOOL_HAS_NEXT
+
+std::string json_text(const next::Report& report) {
+  const tickwheel::Cron& cron = report.options.cron;
+  const auto from_run = [&](const next::Run& run) -> Json {
+    return {{"local", next::format_time(cron.local_time(run.time), "%FT%T") +
+                          next::format_offset(next::offset_at(cron, run.time))},
+            {"utc", next::format_time(run.time, "%FT%TZ")},
+            {"unix", run.time.time_since_epoch().count()},
+            {"clock_change", run.mark ? Json(run.mark->name) : Json{}}};
+  };
+  return document("next", {{"expression", cron.expression()},
+                           {"zone", cron.zone()},
+                           {"from", next::format_time(report.options.from, "%FT%TZ")},
+                           {"runs", array_of(report.runs, from_run)}});
+}
+
+#endif
+
 #ifdef TOOL_HAS_TASKS
 
 std::string json_text(const tasks::Listing& listing) {

@@ -6,6 +6,7 @@
 
 #include "compare/compare.hpp"
 #include "explain/explain.hpp"
+#include "next/next.hpp"
 #include "precision/precision.hpp"
 #include "tasks/tasks.hpp"
 
@@ -14,6 +15,9 @@ namespace tool {
 std::string json_text(const compare::Report& report);
 std::string json_text(const precision::Report& report);
 std::string json_text(const explain::Report& report);
+
+// Defined only where the calendar is built.
+std::string json_text(const next::Report& report);
 
 // Defined only where a store of durable tasks is built.
 std::string json_text(const tasks::Listing& listing);

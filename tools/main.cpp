@@ -162,11 +162,38 @@ void add_explain(CLI::App& app) {
   });
 }
 
-#ifdef TOOL_HAS_TASKS
-
-std::optional<std::string> text_of(const CLI::Option* option) {
+[[maybe_unused]] std::optional<std::string> text_of(const CLI::Option* option) {
   return option->empty() ? std::nullopt : std::optional{option->results().front()};
 }
+
+#ifdef TOOL_HAS_NEXT
+
+void add_next(CLI::App& app) {
+  CLI::App* command = add_command(app, "next", "Show the coming runs of a cron expression",
+                                  "\"0 9 * * mon-fri\" --zone Europe/Berlin");
+  const auto* expression =
+      add_option(command, "expression", "TEXT", "", "Five fields, six with seconds, or @daily")
+          ->required()
+          ->allow_extra_args()
+          ->take_all();
+  const auto* zone = add_option(command, "--zone", "ZONE", "local", "An IANA name, UTC or local");
+  const auto* from = add_option(command, "--from", "TIME", "now", "Show runs after this time");
+  const auto* count = add_option(command, "--count", "COUNT", "10", "How many runs to show");
+  command->callback([=] {
+    if (expression->count() > 1) {
+      throw BadInput("put the whole expression in quotes, as in \"0 9 * * *\"");
+    }
+    const tickwheel::Cron cron = next::parse_cron(*text_of(expression), text_of(zone));
+    const auto parse_time = [&](std::string_view text) { return next::parse_time(text, cron); };
+    show(command, next::run({.cron = cron,
+                             .from = value(from, parse_time),
+                             .count = value(count, count_up_to(next::most_runs))}));
+  });
+}
+
+#endif
+
+#ifdef TOOL_HAS_TASKS
 
 /// Adds what every action of `tasks` takes, and returns a function that reads it.
 auto add_source(CLI::App* action) {
@@ -268,6 +295,9 @@ int run(int argc, char** argv) {
   add_compare(app);
   add_precision(app);
   add_explain(app);
+#ifdef TOOL_HAS_NEXT
+  add_next(app);
+#endif
 #ifdef TOOL_HAS_TASKS
   add_tasks(app);
 #endif

@@ -2,6 +2,9 @@
 find_program(TOOL_PYTHON python3 HINTS /usr/bin REQUIRED)
 
 set(topics input precision explain)
+if(TARGET tickwheel::calendar)
+  list(APPEND topics next)
+endif()
 # A sanitizer makes its loads slow, and sees the same schemes in their own tests.
 if(NOT TICKWHEEL_SANITIZE)
   list(APPEND topics compare)
