@@ -71,15 +71,24 @@ bool is_valid(const TimerTable::Ticket& ticket, State state) noexcept {
          state.round() == ticket.sent.round() && !state.any(State::stopped);
 }
 
+TICKWHEEL_NOINLINE Cell& take_with_route(CellPool& cells, const Executor& executor,
+                                         Duration period) {
+  auto route = std::make_shared<Route>(Route{executor, period, nullptr});
+  Cell& cell = cells.take(shard_of_this_thread());
+  cell.route = route.get();
+  cell.route->share = std::move(route);
+  return cell;
+}
+
 /// Takes the cell's share of its route, if a timer in that state has one.
-std::shared_ptr<Route> take_route(Cell& cell, State state) noexcept {
+TICKWHEEL_INLINE std::shared_ptr<Route> take_route(Cell& cell, State state) noexcept {
   return state.any(State::has_executor) ? std::move(cell.route->share) : nullptr;
 }
 
 /// False if `time` is no later than `limit` already.
-bool lower(std::atomic<TimePoint>& time, TimePoint limit) noexcept {
+TICKWHEEL_INLINE bool lower(std::atomic<TimePoint>& time, TimePoint limit) noexcept {
   TimePoint seen = time.load();
-  while (limit < seen) {
+  while (limit < seen) [[unlikely]] {
     if (time.compare_exchange_weak(seen, limit)) {
       return true;
     }
@@ -117,19 +126,16 @@ TimerId TimerTable::schedule(TimePoint deadline, Callback& callback, const Execu
   if (closed()) [[unlikely]] {
     refuse_closed();
   }
-  const Duration period = repeat != nullptr ? repeat->period : Duration{};
-  auto route = executor ? std::make_shared<Route>(Route{executor, period, nullptr}) : nullptr;
   const std::uint32_t shard = shard_of_this_thread();
-  Cell& cell = cells_.take(shard);
-  const std::uint32_t index = cell.index;
+  const Duration period = repeat != nullptr ? repeat->period : Duration{};
   const bool holds = options_.callbacks_may_destroy;
-  State::Bits flags = State::queued | State::at_home_in(shard) | (holds ? State::held : 0) |
-                      (repeat != nullptr ? State::periodic_with(repeat->missed) : 0);
-  if (route) {
-    flags |= State::has_executor;
-    cell.route = route.get();
-    cell.route->share = std::move(route);
-  } else {
+  const bool has_executor = static_cast<bool>(executor);
+  const State::Bits flags = State::queued | State::at_home_in(shard) | (holds ? State::held : 0) |
+                            (has_executor ? State::has_executor : 0) |
+                            (repeat != nullptr ? State::periodic_with(repeat->missed) : 0);
+  Cell& cell = has_executor ? take_with_route(cells_, executor, period) : cells_.take(shard);
+  const std::uint32_t index = cell.index;
+  if (!has_executor) {
     cell.period = period;
   }
   std::construct_at(&cell.callback, std::move(callback));  // over an empty one
@@ -141,20 +147,25 @@ TimerId TimerTable::schedule(TimePoint deadline, Callback& callback, const Execu
   const bool must_wake = notify_wheel(cell, before, deadline);
   // `close` sets the flag and then looks at the cells, so it sees this timer or is seen here.
   if (closed_.load()) [[unlikely]] {
-    const auto keep_alive = shared_from_this();  // the captures may own the caller's handle
-    const bool refused = cancel(id) == Cancel::prevented;
-    if (holds) {
-      release(cell);
-    }
-    if (refused) {
-      refuse_closed();
-    }
+    take_back(cell, id);
   } else if (holds) {
     release_and_wake(cell, must_wake);
   } else if (must_wake) {
     wake();
   }
   return id;
+}
+
+// For a timer that was scheduled during a shutdown. Throws unless the shutdown has dealt with it.
+TICKWHEEL_NOINLINE void TimerTable::take_back(Cell& cell, TimerId id) {
+  const auto keep_alive = shared_from_this();  // the captures may own the caller's handle
+  const bool refused = cancel(id) == Cancel::prevented;
+  if (options_.callbacks_may_destroy) {
+    release(cell);
+  }
+  if (refused) {
+    refuse_closed();
+  }
 }
 
 void TimerTable::refuse_closed() const {
@@ -231,7 +242,7 @@ Cancel TimerTable::cancel_and_wait(TimerId id) noexcept {
   return found;
 }
 
-inline Cell* TimerTable::find(TimerId id) const noexcept {
+TICKWHEEL_INLINE Cell* TimerTable::find(TimerId id) const noexcept {
   const auto index = static_cast<std::uint32_t>(id.to_integer() & index_mask);
   return index < cells_.size() && !inherited() ? &cells_[index] : nullptr;
 }
@@ -239,18 +250,19 @@ inline Cell* TimerTable::find(TimerId id) const noexcept {
 // Telling the wheel, and waking its thread
 
 // This thread has just replaced `before` with a state that is queued. True: it must wake the host.
-inline bool TimerTable::notify_wheel(Cell& cell, State before) noexcept {
+TICKWHEEL_INLINE bool TimerTable::notify_wheel(Cell& cell, State before) noexcept {
   return !before.any(State::queued) && inbox_.submit(cell);
 }
 
 // Of the threads that find the host sleeping past their deadline, only one wakes it for each.
-inline bool TimerTable::notify_wheel(Cell& cell, State before, TimePoint deadline) noexcept {
+TICKWHEEL_INLINE bool TimerTable::notify_wheel(Cell& cell, State before,
+                                               TimePoint deadline) noexcept {
   const bool many_wait = notify_wheel(cell, before);
   return lower(awake_by_, deadline) || many_wait;
 }
 
 // Counts itself and then reads the flag; a shutdown sets the flag and then reads the count.
-void TimerTable::wake() noexcept {
+TICKWHEEL_NOINLINE void TimerTable::wake() noexcept {
   wakers_.fetch_add(1);
   if (!closed()) {
     wake_();
@@ -393,7 +405,7 @@ void TimerTable::rearm_and_release(Cell& cell, TimePoint deadline) noexcept {
 // Ending
 
 // Once it is released, its callback may destroy the caller's owner of this table.
-inline void TimerTable::release_and_wake(Cell& cell, bool must_wake) noexcept {
+TICKWHEEL_INLINE void TimerTable::release_and_wake(Cell& cell, bool must_wake) noexcept {
   if (must_wake) [[unlikely]] {
     const auto keep_alive = shared_from_this();
     release(cell);
@@ -404,15 +416,14 @@ inline void TimerTable::release_and_wake(Cell& cell, bool must_wake) noexcept {
 }
 
 // False: it was cancelled while held, and has been ended instead.
-bool TimerTable::release(Cell& cell) noexcept {
+TICKWHEEL_INLINE bool TimerTable::release(Cell& cell) noexcept {
   State state = cell.state.load();
   while (!state.any(State::stopped) || state.phase() == Phase::running) {
     if (cell.state.compare_exchange_weak(state, state.without(State::held))) {
       return true;
     }
   }
-  const auto keep_alive = shared_from_this();  // the captures may own the caller's handle
-  end_held(cell);
+  shared_from_this()->end_held(cell);  // the captures may own the caller's handle
   return false;
 }
 
@@ -432,7 +443,7 @@ void TimerTable::end_held(Cell& cell) noexcept {
 }
 
 // This thread has just vacated `before`.
-inline void TimerTable::recycle(Cell& cell, State before) noexcept {
+TICKWHEEL_INLINE void TimerTable::recycle(Cell& cell, State before) noexcept {
   bool must_wake = before.phase() == Phase::armed && notify_wheel(cell, before);
   if (before.generation() == State::last_generation) [[unlikely]] {
     cells_.write_off_one();

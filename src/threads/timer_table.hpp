@@ -127,6 +127,7 @@ class TimerTable : public std::enable_shared_from_this<TimerTable> {
   [[nodiscard]] Cell* find(TimerId id) const noexcept;
   [[nodiscard]] bool notify_wheel(Cell& cell, State before) noexcept;
   [[nodiscard]] bool notify_wheel(Cell& cell, State before, TimePoint deadline) noexcept;
+  void take_back(Cell& cell, TimerId id);
   [[noreturn]] void refuse_closed() const;
 
   bool finish_run(Cell& cell, std::optional<TimePoint> catching_up_since) noexcept;

@@ -9,7 +9,8 @@
 namespace tickwheel::detail {
 namespace {
 
-// The pause doubles for as long as no executor of the group takes a job.
+// The pause doubles for as long as no executor of the group takes a job. The usual one is for lines
+// that expect a signal, or have not had their turn.
 constexpr Duration shortest_pause = std::chrono::microseconds{50};
 constexpr Duration usual_pause = std::chrono::milliseconds{1};
 constexpr Duration longest_pause = std::chrono::milliseconds{10};
@@ -95,26 +96,23 @@ void WaitingLines::take_turns(Group& group, bool signalled) noexcept {
   std::size_t budget = runs_per_turn;
   std::size_t unvisited = group.turns.size();
   std::size_t full = 0;
-  bool needs_polling = false;
+  bool must_poll = false;
   for (; unvisited != 0 && budget != 0 && full != full_lines_per_turn; --unvisited) {
     Line& line = group.turns.front();
-    const std::size_t budget_before = budget;
     const Stop stop = drain(line, budget);
     if (stop == Stop::emptied) {
       group.by_bytes.erase(line.origin->bytes);
       group.turns.pop_front();
     } else {
       ++full;
-      needs_polling |= stop == Stop::full && (signalled || budget != budget_before);
+      must_poll |= stop == Stop::full;
       group.turns.splice(group.turns.end(), group.turns, group.turns.begin());
     }
   }
-  if (needs_polling || budget == 0) {
-    group.pause = shortest_pause;
-  } else if (budget != runs_per_turn || unvisited != 0) {
-    group.pause = usual_pause;
+  if (signalled || budget != runs_per_turn) {
+    group.pause = must_poll ? shortest_pause : usual_pause;
   } else {
-    group.pause = std::min(2 * group.pause, longest_pause);
+    group.pause = std::min(2 * group.pause, unvisited != 0 ? usual_pause : longest_pause);
   }
   group.retry_at = saturating_add(table_.now(), budget == 0 ? Duration::zero() : group.pause);
 }

@@ -199,7 +199,7 @@ TEST_F(SharedFull, ManyExecutorsShareTheTriesAndEachGetsItsTurn) {
   for (const Bounded& bounded : all) {
     refusals += bounded.refusals;
   }
-  EXPECT_LT(refusals, 1000 + 30 * 17);
+  EXPECT_LT(refusals, 1000 + 35 * 16);
   all[777].room = 1;
   idle_until(100);
   EXPECT_EQ(all[777].queued.size(), 1U);
