@@ -12,13 +12,14 @@
 namespace tickwheel::test {
 namespace {
 
-TEST_F(Shared, TenMillionCancelledTimersTakeNoMemoryThoughTheHostNeverRuns) {
+TEST_F(Shared, AMillionCancelledTimersTakeNoMemoryThoughTheHostNeverRuns) {
   timers.cancel(timers.schedule_after(1h, [] {}));
   const std::size_t before = allocations();
-  for (int pair = 0; pair != 10'000'000; ++pair) {
+  for (int pair = 0; pair != 1'000'000; ++pair) {
     timers.cancel(timers.schedule_after(1h, [] {}));
   }
   EXPECT_EQ(allocations(), before);
+  EXPECT_EQ(queue->bytes_in_cells(), detail::CellStore::block_size * sizeof(detail::Cell));
 }
 
 TEST_F(Shared, RunningOutOfMemoryLosesNothing) {

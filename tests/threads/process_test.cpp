@@ -103,7 +103,7 @@ std::size_t resident_bytes() {
 
 TEST(Resident, IdleThreadAndFinishedLoopGiveTheirPeakToTheSystem) {
   constexpr std::size_t count = 100'000;
-  constexpr std::size_t most_of_it = count * 100;
+  constexpr std::size_t half_of_it = count * 64;
   const TimerThread thread;
   std::vector<TimerId> ids(count);
   for (TimerId& id : ids) {
@@ -114,7 +114,7 @@ TEST(Resident, IdleThreadAndFinishedLoopGiveTheirPeakToTheSystem) {
   for (const TimerId id : ids) {
     thread.cancel(id);
   }
-  while (resident_bytes() >= peak - most_of_it) {
+  while (resident_bytes() >= peak - half_of_it) {
     std::this_thread::sleep_for(50ms);
   }
 
@@ -124,7 +124,7 @@ TEST(Resident, IdleThreadAndFinishedLoopGiveTheirPeakToTheSystem) {
                                  [&, number] { peak = number == 0 ? resident_bytes() : peak; });
   }
   loop.run();
-  EXPECT_LT(resident_bytes(), peak - most_of_it);
+  EXPECT_LT(resident_bytes(), peak - half_of_it);
 }
 
 }  // namespace

@@ -59,7 +59,7 @@ class Executor {
     if constexpr (has_state) {
       call_ = origin->function();
     } else {
-      call_ = std::ref(origin->function());
+      call_ = std::cref(origin->function());
     }
     origin_ = std::move(origin);
   }
