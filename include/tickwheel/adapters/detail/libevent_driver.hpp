@@ -70,6 +70,10 @@ class LibeventDriver final : public Driver,
       return;
     }
     const Duration wait = time_until(*when);
+    if (wait == Duration::zero() && wheel().empty() && !ringing_) {
+      event_active(watch_.get(), EV_TIMEOUT, 0);  // no poll need come first, so spare the bell
+      return;
+    }
     if constexpr (has_timerfd) {
       bell_.set(*when);
     } else if (wait == Duration::zero()) {
@@ -102,11 +106,13 @@ class LibeventDriver final : public Driver,
     bell_.answer();
     const TimePoint now = steady_time();
     bool ran = false;
+    ringing_ = true;
     if (by_bell || !horizon_.held_up(alarm(), now)) {
       ran = advance_to(horizon_.on_ring(alarm(), now));
     } else {
-      follow_alarm();  // a timeout has not queued behind the ready descriptors; the bell will
+      refresh_alarm();  // a timeout has not queued behind the ready descriptors; the bell will
     }
+    ringing_ = false;
     catching_up_ = !ran && alarm().value_or(TimePoint::max()) <= now;
     if (catching_up_) {
       event_active(hold_.get(), EV_TIMEOUT, 0);
@@ -136,6 +142,7 @@ class LibeventDriver final : public Driver,
   Event watch_;
   Event hold_;
   Horizon<2> horizon_;
+  bool ringing_ = false;
   bool catching_up_ = false;
 };
 

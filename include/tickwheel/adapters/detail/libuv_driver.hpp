@@ -33,8 +33,11 @@ struct NoAlarmFd {
 
 /// libuv polls until no descriptor is ready, and then runs its check handles. So one of those
 /// advances the wheel, as far as the poll is known to have looked. The other handles only end the
-/// poll: a timerfd at the alarm, an idle handle at once, and an async handle for another thread.
-/// Without a timerfd, libuv's own timer does, which waits in whole milliseconds.
+/// poll: an async handle for another thread, and a timerfd at the alarm. Without a timerfd,
+/// libuv's own timer does, which waits in whole milliseconds.
+///
+/// The timerfd is set only when the loop is about to wait, so the changes of one turn cost at most
+/// one system call. Until then libuv's timer is due, and no poll can sleep over the alarm.
 class LibuvDriver final : public Driver {
  public:
   LibuvDriver(uv_loop_t* loop, AdapterOptions options) : Driver{for_c_host(std::move(options))} {
@@ -46,7 +49,6 @@ class LibuvDriver final : public Driver {
     }
     uv_prepare_init(loop, &prepare_);
     uv_check_init(loop, &check_);
-    uv_idle_init(loop, &idle_);
     uv_timer_init(loop, &timer_);
     has_timerfd_ = alarm_fd_.fd() >= 0 && uv_poll_init(loop, &poll_, alarm_fd_.fd()) == 0;
     if (has_timerfd_) {
@@ -75,8 +77,8 @@ class LibuvDriver final : public Driver {
 
   template <class F>
   void for_each_handle(F visit) noexcept {
-    for (uv_handle_t* handle : {as_handle(async_), as_handle(prepare_), as_handle(check_),
-                                as_handle(idle_), as_handle(timer_)}) {
+    for (uv_handle_t* handle :
+         {as_handle(async_), as_handle(prepare_), as_handle(check_), as_handle(timer_)}) {
       visit(handle);
     }
     if (has_timerfd_) {
@@ -85,31 +87,40 @@ class LibuvDriver final : public Driver {
   }
 
   void follow_alarm() noexcept override {
-    uv_timer_stop(&timer_);
-    const std::optional<TimePoint> when = alarm();
-    if (!when) {
-      polling_ = false;
+    needs_setting_ = alarm().has_value();
+    if (needs_setting_) {
+      uv_prepare_start(&prepare_, on_prepare);
+      uv_check_start(&check_, on_check);
+      uv_timer_start(&timer_, on_timer, 0, 0);
+    } else {
       uv_prepare_stop(&prepare_);
       uv_check_stop(&check_);
-      uv_idle_stop(&idle_);
+      uv_timer_stop(&timer_);
       set_timerfd(TimePoint::max());
+    }
+  }
+
+  void set_alarm(std::chrono::milliseconds shortest_timeout) noexcept {
+    if (is_due_by(steady_time())) {
+      refresh_alarm();
+    }
+    const std::optional<TimePoint> when = alarm();
+    if (!when) {
       return;
     }
-    uv_prepare_start(&prepare_, on_prepare);
-    uv_check_start(&check_, on_check);
-    const auto wait = std::chrono::ceil<std::chrono::milliseconds>(time_until(*when)).count();
-    // An idle handle is cheaper than the timerfd, but one started between turns keeps the next
-    // `UV_RUN_ONCE` from waiting for a timer that is scheduled after the wheel has emptied.
-    if (wait == 0 && (polling_ || !wheel().empty() || !has_timerfd_)) {
-      uv_idle_start(&idle_, [](uv_idle_t*) {});
-      return;
-    }
-    uv_idle_stop(&idle_);
+    needs_setting_ = false;
+    uv_timer_stop(&timer_);
     set_timerfd(*when);
     if (!has_timerfd_) {
+      const auto wait = std::chrono::ceil<std::chrono::milliseconds>(time_until(*when));
       uv_update_time(timer_.loop);
-      uv_timer_start(&timer_, on_timer, static_cast<std::uint64_t>(wait), 0);
+      uv_timer_start(&timer_, on_timer,
+                     static_cast<std::uint64_t>(std::max(wait, shortest_timeout).count()), 0);
     }
+  }
+
+  [[nodiscard]] bool is_due_by(TimePoint time) const noexcept {
+    return alarm().value_or(TimePoint::max()) <= time;
   }
 
   void wake() noexcept override { uv_async_send(&async_); }
@@ -134,10 +145,9 @@ class LibuvDriver final : public Driver {
   void before_poll() noexcept {
     leave_the_parents_timerfd();
     horizon_ = steady_time();
-    if (alarm().value_or(TimePoint::max()) <= horizon_) {
-      refresh_alarm();
+    if (needs_setting_ || is_due_by(horizon_)) {
+      set_alarm(std::chrono::milliseconds{0});
     }
-    polling_ = alarm().has_value();
   }
 
   void timerfd_is_readable() noexcept {
@@ -148,16 +158,14 @@ class LibuvDriver final : public Driver {
   }
 
   void after_poll() noexcept {
-    polling_ = false;
-    const TimePoint when = alarm().value_or(TimePoint::max());
     if (!has_timerfd_) {
-      // Its callback comes only after this, so go by the clock, and allow for its rounding.
+      // The timer's callback comes only after this, so go by the clock, and allow for its rounding.
       const TimePoint now = steady_time();
-      if (when > now - held_up_after - std::chrono::milliseconds{1}) {
+      if (!is_due_by(now - held_up_after - std::chrono::milliseconds{1})) {
         horizon_ = now;
       }
     }
-    if (when <= horizon_) {
+    if (is_due_by(horizon_)) {
       advance_to(horizon_);
     }
   }
@@ -168,7 +176,10 @@ class LibuvDriver final : public Driver {
     owner(poll->data).timerfd_is_readable();
   }
   static void on_wake(uv_async_t* async) noexcept { owner(async->data).follow_alarm(); }
-  static void on_timer(uv_timer_t* timer) noexcept { owner(timer->data).follow_alarm(); }
+  static void on_timer(uv_timer_t* timer) noexcept {
+    // Older versions never poll while a timer's callback keeps asking for a timeout of zero.
+    owner(timer->data).set_alarm(std::chrono::milliseconds{1});
+  }
   static void on_check(uv_check_t* check) noexcept { owner(check->data).after_poll(); }
 
   static void on_closed(uv_handle_t* handle) noexcept {
@@ -183,7 +194,7 @@ class LibuvDriver final : public Driver {
   NoAlarmFd alarm_fd_;
 #endif
   bool has_timerfd_ = false;
-  bool polling_ = false;  // between the prepare handle and the check handle
+  bool needs_setting_ = false;
   TimePoint timerfd_time_ = TimePoint::max();
   /// All I/O that was ready by this time is served before the check handle runs.
   TimePoint horizon_ = TimePoint::min();
@@ -191,7 +202,6 @@ class LibuvDriver final : public Driver {
   uv_async_t async_{};
   uv_prepare_t prepare_{};
   uv_check_t check_{};
-  uv_idle_t idle_{};
   uv_timer_t timer_{};
   uv_poll_t poll_{};
   int open_handles_ = 0;
