@@ -79,7 +79,8 @@ class EventLoop::Impl {
     return remote_.handle({.clock = options_.clock == LoopClock::boot ? boot_time : steady_time,
                            .resolution = options_.resolution,
                            .max_timers = options_.remote.max_timers,
-                           .on_error = options_.remote.on_error},
+                           .on_error = options_.remote.on_error,
+                           .exact_readings = options_.exact_readings},
                           waker_);
   }
 

@@ -126,6 +126,17 @@ TEST_P(AnyHost, DropsLastingTimersWhenItIsDestroyed) {
   EXPECT_EQ(capture.use_count(), 1);
 }
 
+// An estimate of the present would lie ahead of the clock.
+TEST_P(AnyHost, PassesExactReadingsToItsWheel) {
+  restart({.exact_readings = true});
+  Timer timer{timers(), [] {}};
+  for (int round = 0; round < 20'000; ++round) {
+    timer.start(1h);
+    const TimePoint after = steady_time();
+    ASSERT_LE(*timer.deadline() - 1h, after);
+  }
+}
+
 // Slow handlers
 
 /// Each has an idle timer, which its data cancels.

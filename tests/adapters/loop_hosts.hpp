@@ -21,7 +21,8 @@ namespace tickwheel::test {
 
 class EventLoopHost final : public Host {
  public:
-  explicit EventLoopHost(const AdapterOptions& /*options*/) {}
+  explicit EventLoopHost(const AdapterOptions& options)
+      : loop_{std::in_place, LoopOptions{.exact_readings = options.exact_readings}} {}
 
   Wheel& timers() override { return loop_->timers(); }
   void run() override { loop_->run(); }
@@ -49,7 +50,7 @@ class EventLoopHost final : public Host {
   }
 
  private:
-  std::optional<EventLoop> loop_{std::in_place};
+  std::optional<EventLoop> loop_;
   std::deque<std::optional<Watcher>> watchers_;
 };
 
@@ -57,7 +58,10 @@ class EventLoopHost final : public Host {
 template <std::uint32_t TimerEvents>
 class TimerFdHost final : public Host {
  public:
-  explicit TimerFdHost(const AdapterOptions& /*options*/) { watch(timer_fd_->fd(), TimerEvents); }
+  explicit TimerFdHost(const AdapterOptions& options)
+      : wheel_{std::in_place, WheelOptions{.exact_readings = options.exact_readings}} {
+    watch(timer_fd_->fd(), TimerEvents);
+  }
   ~TimerFdHost() override { close(epoll_); }
 
   Wheel& timers() override { return *wheel_; }
@@ -112,7 +116,7 @@ class TimerFdHost final : public Host {
   }
 
   int epoll_ = epoll_create1(EPOLL_CLOEXEC);
-  std::optional<Wheel> wheel_{std::in_place};
+  std::optional<Wheel> wheel_;
   std::optional<TimerFd> timer_fd_{std::in_place, *wheel_};
   std::map<int, std::function<bool()>> handlers_;
 };
