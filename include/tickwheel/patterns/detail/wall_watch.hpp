@@ -19,9 +19,9 @@
 #include <algorithm>
 #include <chrono>
 #include <functional>
+#include <list>
 #include <memory>
 #include <utility>
-#include <vector>
 
 namespace tickwheel {
 
@@ -202,18 +202,15 @@ class WallWatch final : public Attachment {
 
   /// If it throws, the next look tries again.
   void restart_all(bool may_have_stepped_back) {
-    std::vector<Entry*> waiting;
+    std::list<Entry*> waiting;
     for (Link* link = entries_.next; link != &entries_; link = link->next) {
       if (auto* entry = static_cast<Entry*>(link); entry->timer_.scheduled()) {
         waiting.push_back(entry);
       }
     }
     // Overdue timers run in the order in which they are started.
-    const auto overdue_end =
-        std::stable_partition(waiting.begin(), waiting.end(),
-                              [now = read()](const Entry* entry) { return entry->time_ <= now; });
-    std::stable_sort(waiting.begin(), overdue_end, [](const Entry* left, const Entry* right) {
-      return left->time_ < right->time_;
+    waiting.sort([now = read()](const Entry* left, const Entry* right) {
+      return left->time_ <= now && left->time_ < right->time_;
     });
     const Duration offset = offset_;
     const TimePoint wheel_time = wheel_.now();
