@@ -11,7 +11,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <random>
+#include <string>
 #include <unordered_set>
 #include <vector>
 
@@ -81,6 +83,7 @@ TEST_F(Engine, ANodeIsRetiredAtItsLastGeneration) {
   std::vector<TimerId> stale{first, age(first, 3)};
   ASSERT_TRUE(wheel.cancel(stale.back()));
   for (int reuse = 0; reuse < 3; ++reuse) {
+    wheel.advance();  // releases the cancelled node
     stale.push_back(add());
     ASSERT_EQ(Inspector::index_of(stale.back()), index);
     ASSERT_TRUE(wheel.cancel(stale.back()));
@@ -167,6 +170,49 @@ TEST_F(Engine, ACancelWhoseUnlinkIsPutOffIsFinalAtOnce) {
   wheel.clear();
   EXPECT_EQ(runs, 0U);
   EXPECT_EQ(wheel.stats().cancelled, 20'122U);
+}
+
+TEST_F(Engine, TimersKeepTheOrderOfTheirLastStartsThroughTheJournal) {
+  std::string order;
+  std::deque<Timer> timers;
+  for (const char name : {'a', 'b', 'c'}) {
+    timers.emplace_back(wheel, [&order, name] { order += name; }).start(1s);
+  }
+  for (const std::size_t again : {1U, 0U}) {
+    timers[again].cancel();
+    ASSERT_EQ(test::first_violation(wheel), "");
+    timers[again].start(1s);
+  }
+  wheel.advance_by(1s);
+  EXPECT_EQ(order, "cba");
+}
+
+TEST_F(Engine, ATimerInTheJournalMayBeDestroyedBeforeOrAfterItsWheel) {
+  auto short_lived = std::make_unique<Wheel>(WheelOptions{.clock = manual_time});
+  std::vector<std::unique_ptr<Timer>> timers;
+  for (int count = 0; count < 4; ++count) {
+    timers.push_back(std::make_unique<Timer>(*short_lived, [] {}));
+    timers.back()->start(1s);
+  }
+  timers[0]->cancel();
+  timers[0].reset();
+  EXPECT_EQ(test::first_violation(*short_lived), "");
+  for (std::size_t position = 1; position < timers.size(); ++position) {
+    timers[position]->cancel();
+  }
+  short_lived.reset();
+  EXPECT_FALSE(timers[1]->scheduled() || timers[2]->cancel() || timers[3]->touch());
+}
+
+TEST_F(Engine, TimersOfTwoWheelsMayTakeTurns) {
+  Wheel other{{.clock = manual_time}};
+  Timer here{wheel, [] {}};
+  Timer there{other, [] {}};
+  here.start(1ms);
+  there.start(2ms);
+  here.cancel();
+  EXPECT_EQ(wheel.size(), 0U);
+  EXPECT_EQ(other.advance_by(2ms), 1U);
 }
 
 TEST_F(Engine, ACrowdedSlotIsDrainedEvenlyOverItsWindow) {

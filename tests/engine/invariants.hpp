@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <set>
 #include <string>
 
 namespace tickwheel::detail {
@@ -14,6 +15,7 @@ namespace tickwheel::detail {
 struct Inspector {
   static std::string first_violation(const Engine& engine) {
     Inspector inspector{engine};
+    inspector.check_journal();
     inspector.check_slots();
     inspector.check_counts();
     return inspector.violation;
@@ -34,6 +36,34 @@ struct Inspector {
     }
   }
 
+  bool in_journal(const Node& node) const {
+    return std::ranges::count(engine.journal_.entries(), &node) != 0;
+  }
+
+  void check_scheduled(const Node& node) {
+    ++nodes;
+    if (node.pooled()) {
+      require(engine.pool_.find(TimerId::from_integer(node.tag)) == &node,
+              "an id leads to its node");
+      ++ids;
+    } else {
+      require((node.tag & ~flag::all) == reinterpret_cast<std::uintptr_t>(&engine),
+              "a Timer knows its wheel");
+    }
+  }
+
+  void check_journal() {
+    const auto entries = engine.journal_.entries();
+    require(entries.size() < Journal::capacity, "the journal has room");
+    for (const Node* node : std::set<const Node*>(entries.begin(), entries.end())) {
+      require(!node->idle(), "the journal has no idle node");
+      if (!node->cancelled_timer() && !node->cancelled_id()) {
+        require(node->deadline > timeline.time(), "no overdue node waits in the journal");
+        check_scheduled(*node);
+      }
+    }
+  }
+
   /// Returns the list's length. No node in it may be due before `earliest`.
   std::size_t check_list(const List& list, Tick earliest) {
     std::size_t length = 0;
@@ -42,20 +72,10 @@ struct Inspector {
       const Node& node = as_node(*link);
       require(link->next->prev == link, "neighbouring links agree");
       ++length;
-      if (std::ranges::count(engine.parking_.ring_, &node) != 0) {
-        require(!engine.advance_.running_ && !node.pooled(),
-                "parked nodes are dead, and gone in advances");
-        continue;
-      }
-      ++nodes;
-      require(timeline.tick_for(node.deadline) >= earliest, "no node is filed too late");
-      if (node.pooled()) {
-        require(engine.pool_.find(TimerId::from_integer(node.tag)) == &node,
-                "an id leads to its node");
-        ++ids;
-      } else {
-        require((node.tag & ~flag::all) == reinterpret_cast<std::uintptr_t>(&engine),
-                "a Timer knows its wheel");
+      if (!in_journal(node)) {
+        require(!node.cancelled_timer() && !node.cancelled_id(), "the journal has every cancel");
+        require(timeline.tick_for(node.deadline) >= earliest, "no node is filed too late");
+        check_scheduled(node);
       }
     }
     return length;
@@ -83,7 +103,6 @@ struct Inspector {
   void check_slots() {
     check_list(slots.never_, no_tick);
     check_list(engine.advance_.held_, 0);
-    require(check_list(slots.inbox_, 0) <= 2 * Slots::inbox_batch, "the inbox is bounded");
     require(engine.advance_.holding_ || engine.advance_.held_.empty(),
             "nodes are held only while holding");
     if (slots.bottom_ == nullptr) {

@@ -303,7 +303,7 @@ class Driver final : CheckedWheel::User {
     }
   }
 
-  // Enough timers in one tick or slot for several batches of upkeep, or several pool segments.
+  // Enough timers in one tick or slot for several batches of upkeep, or many of the pool's blocks.
   void add_crowd() {
     const Key count = bytes_.pick(std::array<Key, 8>{255, 257, 300, 513, 700, 1100, 2100, 4500});
     if (wheel_.keys() + count <= most_keys) {
@@ -330,7 +330,7 @@ class Driver final : CheckedWheel::User {
     }
   }
 
-  // So many ids that the pool returns segments when they go, and then has to make them again.
+  // So many ids that the pool returns blocks when they go, and then has to make them again.
   void flood_twice() {
     constexpr Key flood = 5 * 4096;
     if (wheel_.keys() > most_keys) {
@@ -338,7 +338,6 @@ class Driver final : CheckedWheel::User {
     }
     for (int round = 0; round < 2; ++round) {
       add_crowd(flood, 0);
-      // In a pool of this size a cancel leaves its node linked for a while.
       for (Key key = wheel_.keys() - flood; key + 2 < wheel_.keys(); key += 64) {
         wheel_.cancel(key);
         habits(key + 1).victim = key + 2;

@@ -33,12 +33,12 @@ class Timer {
 
   /// Cancels. Inside its own callback, the captures stay valid until that returns.
   ~Timer() {
-    cancel();
+    leave_wheel();
     if (node_.callable.detached()) {
       engine().advance().note_running_timer_destroyed();
     } else {
       node_.callable.destroy();
-      cancel();  // the destructor of a capture may have started it again
+      leave_wheel();  // the destructor of a capture may have started it again
     }
   }
 
@@ -102,18 +102,22 @@ class Timer {
   friend struct detail::WheelAccess;
 
   [[nodiscard]] bool touchable() const noexcept {
-    return scheduled() && (node_.tag & detail::flag::touchable) != 0;
+    return !node_.idle() && (node_.tag & detail::flag::touchable) != 0;
+  }
+
+  TICKWHEEL_INLINE void leave_wheel() noexcept {
+    if (!node_.idle()) {
+      engine().forget_timer(node_);
+    }
   }
 
   TICKWHEEL_INLINE void postpone_to(TimePoint deadline) noexcept {
     node_.deadline = std::max(node_.deadline, deadline);
   }
 
-  /// The wheel is alive at least while the timer is scheduled or running.
+  /// The wheel is alive at least while the timer is running or not idle.
   [[nodiscard]] TICKWHEEL_INLINE detail::Engine& engine() const noexcept {
-    const auto address = static_cast<std::uintptr_t>(node_.tag & ~detail::flag::all);
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): sharing a word with the flags keeps it at 64 bytes
-    auto& engine = *reinterpret_cast<detail::Engine*>(address);
+    detail::Engine& engine = detail::Engine::of(node_);
     engine.check_thread();
     return engine;
   }

@@ -104,6 +104,7 @@ class Advance {
         Node& node = as_node(due.pop_front());
         observer(node.deadline);
         run(node);
+        engine_.settle();
       } while (--budget_left != 0 && !due.empty() && as_node(*due.next).deadline <= tick);
     }
     unwind.dismiss();
@@ -113,7 +114,7 @@ class Advance {
 
   /// Moves towards the target. True: there is a timer to run at the front of `slots().due()`.
   TICKWHEEL_INLINE bool seek() noexcept {
-    slots().sort_inbox();
+    engine_.settle();
     if (engine_.interrupts().any_raised()) [[unlikely]] {
       deliver_interrupts(engine_, false);
     }
@@ -135,7 +136,7 @@ class Advance {
         return;
       }
       if (effect == Interrupt::Effect::cancel) {
-        engine.cancel_timer(node);
+        engine.forget_timer(node);
       } else if (node.deadline > tick || at_once) {
         node.unlink();
         node.deadline = std::min(node.deadline, tick);

@@ -51,7 +51,7 @@ class AdvanceState {
     if (holding != holding_) {
       holding_ = holding;
       held_.take_all([this](Link& link) { slots_.file(as_node(link)); });
-      slots_.open_inbox_after(holding ? TimePoint::max() : TimePoint::min());
+      slots_.set_routine_after(holding ? TimePoint::max() : TimePoint::min());
     }
   }
 

@@ -38,4 +38,13 @@ TICKWHEEL_INLINE void prefetch([[maybe_unused]] const void* address) noexcept {
 #endif
 }
 
+/// Returns `value`, but the optimiser cannot tell.
+template <class T>
+TICKWHEEL_INLINE T opaque(T value) noexcept {
+#if defined(__GNUC__)
+  __asm__("" : "+r"(value));
+#endif
+  return value;
+}
+
 }  // namespace tickwheel::detail

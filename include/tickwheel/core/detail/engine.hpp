@@ -14,29 +14,27 @@
 //
 // A *node* is one timer. It lies inside a `Timer`, or in the pool if an id names it.
 //
-//   state      linked into     gets there by                    leaves by
-//   idle       nothing         construction, a cancel, its      being scheduled
-//                              last run
-//   arriving   the inbox       being scheduled, mostly          filing in a batch; a cancel
-//   filed      a slot          filing; upkeep; the start of a   upkeep; its run; a cancel; a move
-//   to
-//                              periodic timer's run             an earlier time
-//   held       the advance     being scheduled by a callback    filing, when the advance reaches
-//   its
-//                              for a tick that is due already   target or stops
-//   parked     its old list    the cancel of a simple id in a   unlinking, some cancels later
-//                              large pool
-//   running    nothing         the start of a one-shot's run    its end; a Timer also by a new
-//   start
+//   state       linked into    gets there by                  leaves by
+//   idle        nothing        construction; a flush after    being scheduled
+//                              a cancel; its last run
+//   arriving    nothing        being scheduled, mostly        a flush of the journal; a cancel
+//   filed       a slot         a flush; upkeep; the start     upkeep; its run; a cancel; a move to
+//                              of a periodic timer's run      an earlier time
+//   held        the advance    being scheduled by a callback  filing, when the advance reaches its
+//                              for a tick that is due         target or stops
+//   cancelled   its old list   a cancel                       a flush; a Timer also by a start,
+//   which
+//                                                             leaves it there until the flush
+//   running     nothing        the start of a one-shot's run  its end; a Timer also by a start
 //
 // Arriving, filed and held nodes are *scheduled*. Postponing one only stores its new deadline.
 //
 //   part           owns                                                     file
 //   TimeSource     the clock, and the cheap upper bound on the present      time_source.hpp
-//   Slots          the levels and the inbox: where a deadline belongs       slots.hpp
+//   Journal        the nodes whose relinking has been put off               journal.hpp
+//   Slots          the levels, and where in them a deadline belongs         slots.hpp
 //   Upkeep         moving nodes down the levels as their time nears         upkeep.hpp
 //   IdPool         ids, and the memory of their nodes                       id_pool.hpp
-//   Parking        cancelled ids that are still linked                      parking.hpp
 //   AdvanceState   the target, the held nodes and the running callback      advance_state.hpp
 //   HostAlarm      telling the *host*, the loop that advances, when to wake host_alarm.hpp
 //   Interrupts     requests from other threads                              interrupts.hpp
@@ -52,8 +50,8 @@
 #include <tickwheel/core/detail/host_alarm.hpp>
 #include <tickwheel/core/detail/id_pool.hpp>
 #include <tickwheel/core/detail/interrupts.hpp>
+#include <tickwheel/core/detail/journal.hpp>
 #include <tickwheel/core/detail/node.hpp>
-#include <tickwheel/core/detail/parking.hpp>
 #include <tickwheel/core/detail/period.hpp>
 #include <tickwheel/core/detail/scope_exit.hpp>
 #include <tickwheel/core/detail/slots.hpp>
@@ -99,6 +97,20 @@ class alignas(flag::all + 1) Engine {
     drop_all();
   }
 
+  /// The engine that a Timer belongs to. Its address is in the node, which is often not in the
+  /// cache. The answer is therefore this thread's last one, and the node only has to confirm it:
+  /// the processor runs on past a branch that it predicts, where it would wait for an address.
+  [[nodiscard]] TICKWHEEL_INLINE static Engine& of(const OwnedNode& node) noexcept {
+    static thread_local Engine* last = nullptr;
+    Engine* engine = last;
+    const auto address = static_cast<std::uintptr_t>(node.tag & ~flag::all);
+    if (opaque(reinterpret_cast<std::uintptr_t>(engine)) != address) [[unlikely]] {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): sharing a word keeps a Timer at 64 bytes
+      last = engine = reinterpret_cast<Engine*>(address);
+    }
+    return *engine;
+  }
+
   // The parts
 
   [[nodiscard]] TimeSource& time() noexcept { return time_; }
@@ -141,12 +153,14 @@ class alignas(flag::all + 1) Engine {
   template <class F>
   TICKWHEEL_INLINE TimerId schedule_once(TimePoint deadline, F&& function) {
     if constexpr (Callable::trivial<F>) {
-      if (slots_.inbox_takes(deadline) && !detail::is_empty(function)) [[likely]] {
+      if (slots_.is_routine(deadline) && !detail::is_empty(function)) [[likely]] {
         if (const IdPool::FreeNode free = pool_.try_acquire(); free.node != nullptr) [[likely]] {
-          slots_.add_to_inbox(*free.node);
+          free.node->prev = free.node;
           free.node->deadline = deadline;
           free.node->callable.emplace(std::forward<F>(function));
-          return pool_.issue(free, 0);
+          const TimerId id = pool_.issue(free, 0);
+          note(*free.node);
+          return id;
         }
       }
       // A copy, so that the original need not be in memory on the way above.
@@ -163,7 +177,7 @@ class alignas(flag::all + 1) Engine {
     detail::refuse_empty(function);
     // What can fail comes before the callable is moved from.
     slots_.make_room(deadline);
-    Node& node = pool_.acquire(Slots::inbox_batch);
+    Node& node = pool_.acquire(HostAlarm::review_batch);
     ScopeExit undo{[&] { pool_.release(node, IdPool::Trim::later); }};
     if (periodic_flags != 0) {
       pool_.set_period(node, period);
@@ -183,7 +197,7 @@ class alignas(flag::all + 1) Engine {
 
   TICKWHEEL_INLINE void reschedule(Node& node, TimePoint deadline) {
     assert(node.pooled());
-    if (slots_.inbox_takes(deadline) && deadline >= node.deadline) [[likely]] {
+    if (slots_.is_routine(deadline) && deadline >= node.deadline) [[likely]] {
       node.deadline = deadline;
     } else {
       slots_.make_room(deadline);
@@ -193,15 +207,24 @@ class alignas(flag::all + 1) Engine {
 
   TICKWHEEL_INLINE void start(OwnedNode& node, TimePoint deadline, Duration interval,
                               std::uint64_t flags) {
-    if (slots_.inbox_takes(deadline) && !node.scheduled()) [[likely]] {
-      node.deadline = deadline;
-      set_mode(node, interval, flags);
-      slots_.add_to_inbox(node);
-      if (++tally_.timers_started % Slots::inbox_batch == 0) [[unlikely]] {
-        end_batch();
-      }
-    } else {
+    if (!slots_.is_routine(deadline) || (node.scheduled() && deadline < node.deadline))
+        [[unlikely]] {
       start_otherwise(node, deadline, interval, flags);
+      return;
+    }
+    const bool postponed = node.scheduled();
+    node.deadline = deadline;
+    set_mode(node, interval, flags);
+    if (postponed) {
+      return;
+    }
+    if (node.idle()) {
+      node.prev = &node;
+    }
+    note_unless_last(node);
+    if (++tally_.timers_started % HostAlarm::review_batch == 0 && alarm_.host_waits())
+        [[unlikely]] {
+      review_alarm();
     }
   }
 
@@ -216,22 +239,40 @@ class alignas(flag::all + 1) Engine {
       return false;
     }
     const std::uint64_t tag = pool_.revoke_simple(*node, id.to_integer());
-    if (Parking::pays_for(tag) && pool_.worth_reusing(tag) && !advance_.running()) {
-      parking_.park(*node, pool_);
+    if (journal_.ends_with(*node)) {  // an id has one entry until it is cancelled
+      journal_.drop_last();
+      pool_.release_simple(*node, tag, IdPool::Trim::later);
     } else {
-      node->unlink();
-      pool_.release_simple(*node, tag, IdPool::Trim::now);
+      node->tag = tag + flag::cancelled_id;
+      node->prefetch_neighbours();
+      prefetch_node(node);  // for the id that will reuse it
+      note(*node);
     }
     note_cancel();
     return true;
   }
 
   TICKWHEEL_INLINE void cancel_timer(OwnedNode& node) noexcept {
-    assert(node.scheduled());
-    node.unlink();
-    node.prev = nullptr;
-    ++tally_.timers_cancelled;
+    mark_cancelled(node);
+    node.prefetch_neighbours();
+    note_unless_last(node);
     note_cancel();
+  }
+
+  /// For a Timer that is being destroyed: it cancels, and leaves no trace of the node.
+  TICKWHEEL_INLINE void forget_timer(OwnedNode& node) noexcept {
+    const bool was_scheduled = node.scheduled();
+    if (was_scheduled) {
+      mark_cancelled(node);
+    }
+    settle();
+    if (!node.idle()) {
+      node.unlink();
+      node.prev = nullptr;
+    }
+    if (was_scheduled) {
+      note_cancel();
+    }
   }
 
   /// Destroys a revoked id's callable, and releases its node.
@@ -249,15 +290,16 @@ class alignas(flag::all + 1) Engine {
 
   /// Lasting timers too, and whatever the destructors of captures schedule meanwhile.
   void drop_all() noexcept {
-    while (size() != 0) {
+    do {
       cancel_all_but([](const Node&) { return false; });
-    }
+    } while (size() != 0);
   }
 
-  /// Does what scheduling and cancelling have put off, so that the slots can be read.
+  /// Does what scheduling and cancelling have put off. It comes before any other use of a list.
   TICKWHEEL_INLINE void settle() noexcept {
-    parking_.empty(pool_);
-    slots_.sort_inbox();
+    if (!journal_.empty()) {
+      flush_journal();
+    }
   }
 
   // Telling the host
@@ -338,10 +380,38 @@ class alignas(flag::all + 1) Engine {
 
   // Scheduling and moving
 
-  TICKWHEEL_NOINLINE void end_batch() noexcept {
-    slots_.sort_inbox();
-    if (alarm_.host_waits()) {
-      review_alarm();
+  TICKWHEEL_INLINE void note(Node& node) noexcept {
+    if (journal_.note(node)) [[unlikely]] {
+      flush_journal();
+    }
+  }
+  TICKWHEEL_INLINE void note_unless_last(Node& node) noexcept {
+    if (!journal_.ends_with(node)) {
+      note(node);
+    }
+  }
+
+  TICKWHEEL_NOINLINE void flush_journal() noexcept {
+    std::size_t released = 0;
+    journal_.flush([&](Node& node) TICKWHEEL_INLINE_LAMBDA {
+      if (node.idle()) [[unlikely]] {
+        return;  // an earlier entry has ended it
+      }
+      if (!node.arriving()) {
+        node.unlink();
+      }
+      if (node.cancelled_timer()) {
+        node.prev = nullptr;
+      } else if (node.cancelled_id()) {
+        node.prev = nullptr;
+        pool_.release_simple(node, node.tag -= flag::cancelled_id, IdPool::Trim::later);
+        ++released;
+      } else {
+        slots_.file(node);
+      }
+    });
+    if (pool_.has_surplus()) [[unlikely]] {
+      pool_.return_surplus(released);
     }
   }
 
@@ -353,6 +423,7 @@ class alignas(flag::all + 1) Engine {
   TICKWHEEL_NOINLINE void start_otherwise(OwnedNode& node, TimePoint deadline, Duration interval,
                                           std::uint64_t flags) {
     slots_.make_room(deadline);
+    settle();
     set_mode(node, interval, flags);
     if (node.scheduled()) {
       move(node, deadline);
@@ -368,6 +439,7 @@ class alignas(flag::all + 1) Engine {
         !advance_.holds_back(deadline)) {
       node.deadline = deadline;
     } else {
+      settle();
       node.unlink();
       file(node, deadline);
     }
@@ -375,9 +447,9 @@ class alignas(flag::all + 1) Engine {
 
   /// The same for a node that is counted as scheduled, but is in no list.
   TICKWHEEL_INLINE void file(Node& node, TimePoint deadline) noexcept {
-    slots_.sort_inbox();
+    settle();
     node.deadline = deadline;
-    if (slots_.inbox_takes(deadline) && !alarm_.host_waits()) [[likely]] {
+    if (slots_.is_routine(deadline) && !alarm_.host_waits()) [[likely]] {
       slots_.occupy_for(deadline).push_back(node);
     } else {
       file_and_tell_host(node);
@@ -398,11 +470,18 @@ class alignas(flag::all + 1) Engine {
 
   // Cancelling
 
+  TICKWHEEL_INLINE void mark_cancelled(OwnedNode& node) noexcept {
+    assert(node.scheduled());
+    node.tag = reinterpret_cast<std::uintptr_t>(this) + flag::cancelled_timer;
+    ++tally_.timers_cancelled;
+  }
+
   TICKWHEEL_NOINLINE bool cancel_any_id(TimerId id) noexcept {
     Node* node = pool_.find(id);
     if (node == nullptr) {
       return false;
     }
+    settle();
     node->unlink();
     pool_.revoke(*node);
     note_cancel();
@@ -433,7 +512,11 @@ class alignas(flag::all + 1) Engine {
       }
     };
     const auto take = [&](Link& link) {
-      return !stays(as_node(link)) && (drop(as_node(link)), true);
+      const bool goes = !stays(as_node(link));
+      if (goes) {
+        drop(as_node(link));
+      }
+      return goes;
     };
     slots_.take_if(take);
     advance_.take_held_if(take);
@@ -441,6 +524,7 @@ class alignas(flag::all + 1) Engine {
       note_cancel();
     }
     dropped.take_all([&](Link& link) { dispose(as_node(link), IdPool::Trim::later); });
+    settle();
     pool_.return_surplus(unlimited);
   }
 
@@ -453,7 +537,7 @@ class alignas(flag::all + 1) Engine {
   // Telling the host
 
   TICKWHEEL_NOINLINE void tell_host_of_emptying() noexcept {
-    parking_.empty(pool_);  // no advance may come to do it
+    settle();  // no advance may come to do it
     interrupts_.claim();
     alarm_.note_emptied();
   }
@@ -478,7 +562,7 @@ class alignas(flag::all + 1) Engine {
     alarm_.bring_forward(time);
   }
 
-  void review_alarm() noexcept {
+  TICKWHEEL_NOINLINE void review_alarm() noexcept {
     alarm_.note_review(timers_scheduled());
     bring_alarm_forward(find_wakeup().value_or(TimePoint::max()));
   }
@@ -517,7 +601,7 @@ class alignas(flag::all + 1) Engine {
   HostAlarm alarm_{slots_};
   AdvanceState advance_{slots_, time_.reached()};
   IdPool pool_;
-  Parking parking_;
+  Journal journal_;
   Upkeep upkeep_{slots_};
   Interrupts interrupts_{[this] { tell_of_interrupt(); }};
   ThreadCheck thread_check_ = nullptr;

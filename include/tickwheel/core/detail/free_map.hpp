@@ -55,7 +55,8 @@ class FreeMap {
   std::uint64_t take(std::size_t block) noexcept {
     keep(block);
     Group& group = groups_[block / group_size];
-    if ((group.with_free &= ~bit(block)) == 0) {
+    group.with_free &= ~bit(block);
+    if (group.with_free == 0) {
       with_free_.erase(block / group_size);
     }
     return std::exchange(group.words[block % group_size], 0);
@@ -92,7 +93,8 @@ class FreeMap {
       return;
     }
     --spare_blocks_;
-    if ((group.spare &= ~bit(block)) == 0) {
+    group.spare &= ~bit(block);
+    if (group.spare == 0) {
       with_spare_.erase(block / group_size);
     }
   }

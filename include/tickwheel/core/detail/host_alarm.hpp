@@ -15,9 +15,12 @@ namespace tickwheel::detail {
 
 /// Tells a host that sleeps when to wake. The *alarm* is the time that the host last had reason to
 /// read. Between advances it only moves earlier: waking for nothing once is cheaper than following
-/// every timer. Deadlines after it are no news, and only those may use the inbox.
+/// every timer. Deadlines after it are no news, and only those are routine.
 class HostAlarm {
  public:
+  /// How many timers may be scheduled between two reviews of the alarm.
+  static constexpr std::size_t review_batch = 128;
+
   /// What the host learns when a cancel empties the wheel.
   enum class OnEmpty {
     drop_alarm,  ///< For `Wheel::on_wakeup_change`, whose alarm is `next_wakeup()`.
@@ -60,7 +63,7 @@ class HostAlarm {
   void suspend() noexcept {
     if (std::exchange(host_waits_, false)) {
       wants_emptying_ = false;
-      slots_.open_inbox_after(TimePoint::min());
+      slots_.set_routine_after(TimePoint::min());
     }
   }
 
@@ -72,9 +75,9 @@ class HostAlarm {
                       (on_empty_ == OnEmpty::ring && time > slots_.timeline().time());
     // The end of time is no tick, so the last tick may be less than a tick before it.
     const TimePoint wakeup = time.value_or(TimePoint::max());
-    slots_.open_inbox_after(wakeup == TimePoint::max()
-                                ? wakeup
-                                : saturating_add(wakeup, -slots_.timeline().resolution()));
+    slots_.set_routine_after(wakeup == TimePoint::max()
+                                 ? wakeup
+                                 : saturating_add(wakeup, -slots_.timeline().resolution()));
   }
 
   void tell_host() noexcept { hook_(); }
@@ -98,7 +101,7 @@ class HostAlarm {
     return timers_scheduled >= next_review_;
   }
   void note_review(std::uint64_t timers_scheduled) noexcept {
-    next_review_ = timers_scheduled + Slots::inbox_batch;
+    next_review_ = timers_scheduled + review_batch;
   }
 
  private:

@@ -3,12 +3,14 @@
 #include <tickwheel/core/detail/compiler.hpp>
 #include <tickwheel/core/detail/error.hpp>
 #include <tickwheel/core/detail/free_map.hpp>
+#include <tickwheel/core/detail/journal.hpp>
 #include <tickwheel/core/detail/node.hpp>
 #include <tickwheel/core/detail/node_store.hpp>
 #include <tickwheel/core/options.hpp>
 #include <tickwheel/core/timer_id.hpp>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cassert>
 #include <cstddef>
@@ -62,8 +64,8 @@ class IdPool {
     if (issued_ >= allowed_until_) [[unlikely]] {
       return {};
     }
-    if (recent_.node != nullptr) {
-      return {std::exchange(recent_.node, nullptr), recent_.tag};
+    if (recent_count_ != 0) {
+      return recent_[--recent_count_];
     }
     const std::uint64_t free = at_hand_;
     if (free == 0) [[unlikely]] {
@@ -81,7 +83,7 @@ class IdPool {
       refuse();
     }
     allowed_until_ = std::min<std::uint64_t>(revoked_ + max_timers_, issued_ + batch);
-    if (recent_.node == nullptr && at_hand_ == 0) {
+    if (recent_count_ == 0 && at_hand_ == 0) {
       refill();
     }
     return *try_acquire().node;
@@ -113,8 +115,8 @@ class IdPool {
   }
 
   TICKWHEEL_INLINE void release_simple(Node& node, std::uint64_t tag, Trim trim) noexcept {
-    if (recent_.node == nullptr && worth_reusing(tag)) {
-      recent_ = {&node, tag};
+    if (recent_count_ != recent_.size() && worth_reusing(tag)) {
+      recent_[recent_count_++] = {&node, tag};
     } else if (free_.mark_free(id_tag::index(tag))) [[unlikely]] {
       note_freed(id_tag::index(tag) / block_size, trim);
     }
@@ -136,9 +138,9 @@ class IdPool {
     if (timers > max_timers_) {
       fail<std::length_error>("tickwheel: cannot reserve more than max_timers timers");
     }
-    // One block more: an id that has ended holds its node until its captures are gone, or while it
-    // is parked.
-    const std::size_t blocks = (timers + block_size - 1) / block_size + 1;
+    // Two blocks more: an id that has ended holds its node until its captures are gone, or until
+    // the journal is flushed.
+    const std::size_t blocks = (timers + block_size - 1) / block_size + 2;
     for (std::size_t block = 0; block < blocks; ++block) {
       free_.cover(block);
       store_.allocate(block);
@@ -186,14 +188,15 @@ class IdPool {
   std::uint64_t issued_ = 0;
   std::uint64_t revoked_ = 0;
   std::uint64_t allowed_until_ = 0;
-  /// A node released a moment ago. It is in the cache, and a schedule often follows a cancel.
-  FreeNode recent_{};
+  std::size_t recent_count_ = 0;
   /// Compared with a tag's low half.
   std::uint32_t reuse_below_ = 0;
   /// One word of the map, taken out of it, and the nodes that its bits stand for.
   std::uint64_t at_hand_ = 0;
   Node* at_hand_nodes_ = nullptr;
   NodeStore store_;
+  /// Nodes released a moment ago. They are in the cache, and schedules often follow cancels.
+  std::array<FreeNode, Journal::capacity / 2> recent_{};
   FreeMap free_;
   std::size_t max_timers_;
   /// The lowest blocks are never returned.

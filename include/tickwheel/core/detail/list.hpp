@@ -18,6 +18,11 @@ struct Link {
     following->prev = preceding;
     preceding->next = following;
   }
+
+  TICKWHEEL_INLINE void prefetch_neighbours() const noexcept {
+    prefetch(next);
+    prefetch(prev);
+  }
 };
 
 /// A circular intrusive list. Its head is a link too, so that unlinking needs no branch and need

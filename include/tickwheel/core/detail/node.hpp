@@ -16,6 +16,10 @@ inline constexpr std::uint64_t periodic = 0b0011;        // 0 for a one-shot, el
 inline constexpr std::uint64_t pooled = 0b0100;          // a scheduled id
 inline constexpr std::uint64_t touchable = 0b1000;       // a Timer started with a delay or a period
 inline constexpr std::uint64_t has_destructor = 0b1000;  // an id whose callable has one
+/// All four bits of a node that is cancelled but still in the journal. No scheduled node has them,
+/// since a periodic one is pooled or touchable. For the same reason 0b0011 is free.
+inline constexpr std::uint64_t cancelled_timer = 0b0001;
+inline constexpr std::uint64_t cancelled_id = 0b0010;
 inline constexpr unsigned bits = 4;
 inline constexpr std::uint64_t all = (1U << bits) - 1;
 
@@ -64,6 +68,15 @@ struct Node : Link {
   std::uint64_t tag;
   Callable callable;
 
+  /// A node in no list has a null `prev`, or itself there while the journal has it.
+  [[nodiscard]] TICKWHEEL_INLINE bool idle() const noexcept { return prev == nullptr; }
+  [[nodiscard]] TICKWHEEL_INLINE bool arriving() const noexcept { return prev == this; }
+  [[nodiscard]] TICKWHEEL_INLINE bool cancelled_timer() const noexcept {
+    return (tag & flag::all) == flag::cancelled_timer;
+  }
+  [[nodiscard]] TICKWHEEL_INLINE bool cancelled_id() const noexcept {
+    return (tag & flag::all) == flag::cancelled_id;
+  }
   [[nodiscard]] bool periodic() const noexcept { return (tag & flag::periodic) != 0; }
   [[nodiscard]] bool pooled() const noexcept { return (tag & flag::pooled) != 0; }
   [[nodiscard]] Missed missed() const noexcept {
@@ -86,9 +99,11 @@ struct Interval {
   Duration interval;
 };
 
-/// The node inside a `Timer`: 64 bytes. `prev` is null while it is not scheduled.
+/// The node inside a `Timer`: 64 bytes.
 struct OwnedNode : Interval, Node {
-  [[nodiscard]] bool scheduled() const noexcept { return prev != nullptr; }
+  [[nodiscard]] TICKWHEEL_INLINE bool scheduled() const noexcept {
+    return !idle() && !cancelled_timer();
+  }
 };
 
 }  // namespace tickwheel::detail

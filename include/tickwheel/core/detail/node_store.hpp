@@ -25,37 +25,36 @@ inline constexpr std::size_t group_size = 64;
 class NodeStore {
  public:
   [[nodiscard]] std::size_t bytes() const noexcept {
-    return block_bytes_ + groups_.capacity() * sizeof(Group);
+    return block_bytes_ + blocks_.capacity() * sizeof(blocks_[0]) +
+           first_generations_.capacity() * sizeof(first_generations_[0]);
   }
 
   /// Null if the index is in no allocated block.
   [[nodiscard]] TICKWHEEL_INLINE Node* find(std::size_t index) const noexcept {
     const std::size_t number = index / block_size;
-    if (number >= blocks_) [[unlikely]] {
+    if (number >= block_count_ || blocks_[number] == nullptr) [[unlikely]] {
       return nullptr;
     }
-    Block* const block = entry(number).get();
-    if (block == nullptr) [[unlikely]] {
-      return nullptr;
-    }
-    return &block->nodes[index % block_size];
+    return &blocks_[number]->nodes[index % block_size];
   }
 
   /// The block's first node. A new block's nodes are free, and of a later generation than any that
   /// was there before. Throws `std::bad_alloc`.
   Node* allocate(std::size_t number) {
-    while (number >= blocks_) {
-      groups_.push_back({.first_generation = first_generation_});
-      blocks_ += group_size;
+    if (number >= block_count_) {
+      const std::size_t groups = number / group_size + 1;
+      first_generations_.resize(groups, first_generation_);
+      blocks_.resize(groups * group_size);
+      block_count_ = blocks_.size();
     }
-    Group& group = groups_[number / group_size];
-    std::unique_ptr<Block>& block = group.blocks[number % group_size];
+    std::unique_ptr<Block>& block = blocks_[number];
     if (block == nullptr) {
       block = std::make_unique_for_overwrite<Block>();
       block_bytes_ += sizeof(Block);
-      for (std::size_t offset = 0; offset < block_size; ++offset) {
-        block->nodes[offset].tag =
-            id_tag::make(group.first_generation, number * block_size + offset);
+      std::size_t index = number * block_size;
+      for (Node& node : block->nodes) {
+        node.next = nullptr;  // a cancel prefetches it
+        node.tag = id_tag::make(first_generations_[number / group_size], index++);
       }
     }
     if (all_have_periods_) {
@@ -65,11 +64,11 @@ class NodeStore {
   }
 
   void deallocate(std::size_t number) noexcept {
-    Group& group = groups_[number / group_size];
-    const std::unique_ptr<Block> block = std::move(group.blocks[number % group_size]);
+    const std::unique_ptr<Block> block = std::move(blocks_[number]);
+    std::uint32_t& first_generation = first_generations_[number / group_size];
     for (const Node& node : block->nodes) {
-      assert(!node.pooled());
-      group.first_generation = std::max(group.first_generation, id_tag::generation(node.tag));
+      assert((node.tag & flag::all) == 0);
+      first_generation = std::max(first_generation, id_tag::generation(node.tag));
     }
     block_bytes_ -= sizeof(Block) + (block->periods != nullptr ? sizeof(Periods) : 0);
   }
@@ -82,9 +81,9 @@ class NodeStore {
 
   /// In the blocks there are, and in all to come.
   void make_room_for_all_periods() {
-    for (std::size_t number = 0; number < blocks_; ++number) {
-      if (entry(number) != nullptr) {
-        add_periods(*entry(number));
+    for (const std::unique_ptr<Block>& block : blocks_) {
+      if (block != nullptr) {
+        add_periods(*block);
       }
     }
     all_have_periods_ = true;
@@ -98,18 +97,8 @@ class NodeStore {
     std::unique_ptr<Periods> periods;
   };
 
-  struct Group {
-    std::array<std::unique_ptr<Block>, group_size> blocks{};
-    /// Outlives the blocks, and keeps their generations from starting again.
-    std::uint32_t first_generation = 0;
-  };
-
-  [[nodiscard]] TICKWHEEL_INLINE const std::unique_ptr<Block>& entry(
-      std::size_t number) const noexcept {
-    return groups_[number / group_size].blocks[number % group_size];
-  }
   [[nodiscard]] Block& block_of(const Node& node) const noexcept {
-    return *entry(id_tag::index(node.tag) / block_size);
+    return *blocks_[id_tag::index(node.tag) / block_size];
   }
 
   void add_periods(Block& block) {
@@ -119,9 +108,11 @@ class NodeStore {
     }
   }
 
-  /// How many blocks `groups_` has room for.
-  std::size_t blocks_ = 0;
-  std::vector<Group> groups_;
+  /// `blocks_.size()`, without the subtraction and the shift.
+  std::size_t block_count_ = 0;
+  std::vector<std::unique_ptr<Block>> blocks_;
+  /// For each group. It outlives the blocks, and keeps their generations from starting again.
+  std::vector<std::uint32_t> first_generations_;
   std::size_t block_bytes_ = 0;
   std::uint32_t first_generation_ = static_cast<std::uint32_t>(random_first_generation(32));
   bool all_have_periods_ = false;

@@ -39,11 +39,7 @@ namespace tickwheel::detail {
 /// higher one. Filing appends. Draining takes the newest first and prepends.
 class Slots {
  public:
-  /// Few enough to be still in the first cache when they are filed.
-  static constexpr std::size_t inbox_batch = 128;
-
   Slots(Duration resolution, TimePoint start) noexcept : timeline_{resolution, start} {
-    inbox_.reset();
     never_.reset();
   }
 
@@ -58,14 +54,14 @@ class Slots {
     return Timeline::offset(timeline_.time(), deadline) < reach_;
   }
 
-  /// As `in_reach`, but false up to the time given to `open_inbox_after`. The engine has more to
-  /// do for such deadlines, and so asks both questions with one comparison.
-  [[nodiscard]] TICKWHEEL_INLINE bool inbox_takes(TimePoint deadline) const noexcept {
-    return Timeline::offset(inbox_base_, deadline) < inbox_reach_;
+  /// A *routine* deadline needs nothing but filing, which may therefore wait: it is `in_reach`, and
+  /// after the time up to which a host must be told or an advance holds back. One comparison tells.
+  [[nodiscard]] TICKWHEEL_INLINE bool is_routine(TimePoint deadline) const noexcept {
+    return Timeline::offset(routine_base_, deadline) < routine_reach_;
   }
-  void open_inbox_after(TimePoint time) noexcept {
-    inbox_after_ = time;
-    fit_inbox();
+  void set_routine_after(TimePoint time) noexcept {
+    routine_after_ = time;
+    fit_routine();
   }
 
   /// Allocates the levels that filing this deadline needs. Throws `std::bad_alloc`.
@@ -79,18 +75,6 @@ class Slots {
   void make_room_for_all() {
     const Tick last = timeline_.last_tick_by(TimePoint::max());
     grow_to(level_for(last));
-  }
-
-  /// Takes a node whose deadline `inbox_takes`, and puts off filing it until `sort_inbox`. That
-  /// leaves fewer instructions waiting behind the caller's cache misses, and a timer cancelled soon
-  /// is never filed at all. The inbox must be sorted before another new timer is filed, before the
-  /// wheel moves or is asked when to wake, and after at most `inbox_batch` Timers or as many ids.
-  TICKWHEEL_INLINE void add_to_inbox(Node& node) noexcept { inbox_.push_back(node); }
-
-  TICKWHEEL_INLINE void sort_inbox() noexcept {
-    if (!inbox_.empty()) {
-      file_inbox();
-    }
   }
 
   /// The list to append to for this deadline, counted as one node longer.
@@ -120,15 +104,14 @@ class Slots {
   }
 
   void enter(Tick tick) noexcept {
-    assert(tick == timeline_.tick() || (inbox_.empty() && tick < first_start_));
+    assert(tick == timeline_.tick() || tick < first_start_);
     assert(tick == timeline_.tick() || bottom_ == nullptr ||
            bottom_->occupied.next(timeline_.tick()) >= tick);
     timeline_.enter(tick);
     reach_ = timeline_.offset_limit(timeline_.time(), full_reach_);
-    fit_inbox();
+    fit_routine();
   }
 
-  [[nodiscard]] bool inbox_is_sorted() const noexcept { return inbox_.empty(); }
   [[nodiscard]] std::size_t level_count() const noexcept { return level_count_; }
   [[nodiscard]] BottomLevel& bottom() const noexcept {
     assert(bottom_ != nullptr);
@@ -145,11 +128,9 @@ class Slots {
   [[nodiscard]] Tick first_start() const noexcept { return first_start_; }
   [[nodiscard]] Tick first_window() const noexcept { return first_window_; }
 
-  /// The lane for `tick`, in `slot` of that level, counted as `count` nodes longer.
-  TICKWHEEL_INLINE List& occupy(UpperLevel& ring, std::size_t slot, Tick tick,
-                                std::uint64_t count) noexcept {
-    ring.last_filed[slot] += count;
-    if (ring.last_filed[slot] < count) [[unlikely]] {
+  /// The lane for `tick`, in `slot` of that level, counted as one node longer.
+  TICKWHEEL_INLINE List& occupy(UpperLevel& ring, std::size_t slot, Tick tick) noexcept {
+    if (++ring.last_filed[slot] == 0) [[unlikely]] {
       return open_slot(ring, tick);
     }
     return ring.slots[slot][tick % lane_count];
@@ -163,7 +144,6 @@ class Slots {
   /// Passes each node to `take`. Those for which it returns false stay, in their order.
   template <class Take>
   void take_if(Take take) noexcept {
-    assert(inbox_is_sorted());
     never_.take_if(take);
     if (bottom_ == nullptr) {
       return;
@@ -215,9 +195,9 @@ class Slots {
     ring.first_start = first_kept;
   }
 
-  void fit_inbox() noexcept {
-    inbox_base_ = std::max(timeline_.time(), inbox_after_);
-    inbox_reach_ = reach_ - std::min(reach_, span(timeline_.time(), inbox_base_));
+  void fit_routine() noexcept {
+    routine_base_ = std::max(timeline_.time(), routine_after_);
+    routine_reach_ = reach_ - std::min(reach_, span(timeline_.time(), routine_base_));
   }
 
   TICKWHEEL_NOINLINE void grow_for(TimePoint deadline) {
@@ -247,46 +227,22 @@ class Slots {
     enter(timeline_.tick());
   }
 
-  /// Neighbours for one tick, as timeouts of one duration are, move together.
-  TICKWHEEL_NOINLINE void file_inbox() noexcept {
-    const Timeline timeline = timeline_;  // a copy stays in registers across the stores below
-    const std::uint64_t resolution = timeline.divider().divisor();
-    for (Link* next = inbox_.next; next != &inbox_;) {
-      Node& first = as_node(*std::exchange(next, next->next));
-      if (!in_reach(first.deadline)) [[unlikely]] {
-        file_out_of_reach(first);  // postponed since it came
-        continue;
-      }
-      const Tick ticks_between =
-          timeline.divider().divide_small(Timeline::offset(timeline.time(), first.deadline));
-      const TimePoint base = after(timeline.time(), ticks_between * resolution);
-      Link* last = &first;
-      std::uint64_t count = 1;
-      while (next != &inbox_ && Timeline::offset(base, as_node(*next).deadline) < resolution) {
-        last = std::exchange(next, next->next);
-        ++count;
-      }
-      occupy_ahead(ticks_between, count).append(first, *last);
-    }
-    inbox_.reset();
-  }
-
   /// The first two levels get branches of their own: these predict well, and make the shift a
   /// constant.
-  TICKWHEEL_INLINE List& occupy_ahead(Tick ticks_between, std::uint64_t count = 1) noexcept {
+  TICKWHEEL_INLINE List& occupy_ahead(Tick ticks_between) noexcept {
     const Tick tick = timeline_.next_tick() + ticks_between;
     if (ticks_between < max_distance(1)) {
       return bottom_->occupy(tick);
     }
     if (ticks_between < max_distance(2)) [[likely]] {
-      return occupy(upper(1), ring_index(tick >> level_bits), tick, count);
+      return occupy(upper(1), ring_index(tick >> level_bits), tick);
     }
-    return occupy_high(tick, count);
+    return occupy_high(tick);
   }
 
-  TICKWHEEL_NOINLINE List& occupy_high(Tick tick, std::uint64_t count) noexcept {
+  TICKWHEEL_NOINLINE List& occupy_high(Tick tick) noexcept {
     UpperLevel& ring = upper(level_for(tick));
-    return occupy(ring, ring.slot_of(tick), tick, count);
+    return occupy(ring, ring.slot_of(tick), tick);
   }
 
   /// For a deadline that is overdue, very far, or postponed past the levels allocated.
@@ -322,16 +278,15 @@ class Slots {
   Timeline timeline_;
   /// Offsets below this are `in_reach`: `full_reach_`, or less where time ends sooner.
   std::uint64_t reach_ = 0;
-  TimePoint inbox_base_;
-  std::uint64_t inbox_reach_ = 0;
-  TimePoint inbox_after_ = TimePoint::min();
+  TimePoint routine_base_;
+  std::uint64_t routine_reach_ = 0;
+  TimePoint routine_after_ = TimePoint::min();
   std::unique_ptr<BottomLevel> bottom_;
   std::array<std::unique_ptr<UpperLevel>, max_levels - 1> upper_;
   Tick first_start_ = no_tick;
   Tick first_window_ = no_tick;
   std::uint64_t full_reach_ = 0;
   std::size_t level_count_ = 0;
-  List inbox_;
   /// Timers whose tick would lie past the end of time.
   List never_;
 };

@@ -15,7 +15,7 @@
 namespace tickwheel::detail {
 
 /// Moves the wheel from tick to tick: it drains upper slots in time, and files postponed nodes
-/// afresh. Every member needs the inbox sorted and no node parked, and all but `skip_to` need the
+/// afresh. Every member needs the journal flushed, and all but `skip_to` need the
 /// bottom level.
 class Upkeep {
  public:
@@ -146,7 +146,7 @@ class Upkeep {
     } else {
       UpperLevel& below = slots.upper(level - 1);
       moved = drain_into(ring, most, [&](Tick due) -> List& {
-        return slots.occupy(below, below.slot_of(due), due, 1);
+        return slots.occupy(below, below.slot_of(due), due);
       });
     }
     count_moved(moved);

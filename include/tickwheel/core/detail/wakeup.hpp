@@ -65,7 +65,7 @@ inline Tick wakeup_for_first_slot(UpperLevel& ring, const Timeline& timeline,
 
 /// For the whole wheel. It closes the empty slots that it passes.
 inline Tick first_wakeup(Slots& slots, std::size_t timers) noexcept {
-  assert(slots.due().empty() && slots.inbox_is_sorted());
+  assert(slots.due().empty());
   Tick wakeup = first_occupied(slots.bottom(), slots.timeline().tick());
   for (std::size_t level = 1; level < slots.level_count(); ++level) {
     UpperLevel& ring = slots.upper(level);
