@@ -151,9 +151,9 @@ unsigned Field::number(std::string_view text, std::string_view what, unsigned le
     complain(std::string{what} + " is missing");
   }
   unsigned result = 0;
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, result);
-  if (stop != end || error != std::errc{} || result < least || result > most) {
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), result);
+  if (stop != text.data() + text.size() || error != std::errc{} || result < least ||
+      result > most) {
     complain(std::string{what} + " must be a number from " + std::to_string(least) + " to " +
              std::to_string(most) + ", not " + in_quotes(text));
   }

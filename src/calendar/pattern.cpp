@@ -49,11 +49,16 @@ NumberSet matching_days(const DayRules& rules, MonthShape month) {
   return rules.needs_both ? by_date & by_weekday : by_date | by_weekday;
 }
 
+unsigned least_of(NumberSet set) { return static_cast<unsigned>(std::countr_zero(set)); }
+
 /// The least member that is at least `from`.
 std::optional<unsigned> least_from(NumberSet set, unsigned from) {
   const NumberSet rest = set >> from;
-  return rest == 0 ? std::nullopt
-                   : std::optional{from + static_cast<unsigned>(std::countr_zero(rest))};
+  return rest == 0 ? std::nullopt : std::optional{from + least_of(rest)};
+}
+
+chrono::seconds time_of_day(unsigned hour, unsigned minute, unsigned second) {
+  return chrono::hours{hour} + chrono::minutes{minute} + chrono::seconds{second};
 }
 
 /// The first time of day that matches, at or after `from`.
@@ -61,21 +66,17 @@ std::optional<chrono::seconds> first_time(const Pattern& pattern, chrono::second
   const auto count = static_cast<unsigned>(from.count());
   const unsigned hour = count / 3600;
   const unsigned minute = count / 60 % 60;
-  const auto least = [](NumberSet set) { return static_cast<unsigned>(std::countr_zero(set)); };
-  const auto time = [](unsigned hours, unsigned minutes, unsigned seconds) {
-    return chrono::hours{hours} + chrono::minutes{minutes} + chrono::seconds{seconds};
-  };
   if (has(pattern.hours, hour)) {
     if (const auto second = least_from(pattern.seconds, count % 60);
         second && has(pattern.minutes, minute)) {
-      return time(hour, minute, *second);
+      return time_of_day(hour, minute, *second);
     }
     if (const auto later = least_from(pattern.minutes, minute + 1)) {
-      return time(hour, *later, least(pattern.seconds));
+      return time_of_day(hour, *later, least_of(pattern.seconds));
     }
   }
   if (const auto later = least_from(pattern.hours, hour + 1)) {
-    return time(*later, least(pattern.minutes), least(pattern.seconds));
+    return time_of_day(*later, least_of(pattern.minutes), least_of(pattern.seconds));
   }
   return std::nullopt;
 }
@@ -132,7 +133,10 @@ std::optional<chrono::local_seconds> Pattern::first_from(
   if (!date) {
     return std::nullopt;
   }
-  return *date + *(date == today ? later_today : first_time(*this, {}));
+  if (later_today && date == today) {
+    return today + *later_today;
+  }
+  return *date + time_of_day(least_of(hours), least_of(minutes), least_of(seconds));
 }
 
 }  // namespace tickwheel::detail::calendar
