@@ -131,8 +131,9 @@ TEST(Table, AHashOrAMoveThatThrowsChangesNothing) {
     std::size_t operator()(int key) const { return key >= 0 ? 0 : throw std::range_error{"hash"}; }
   };
   struct Brittle {
-    explicit Brittle(bool breaks_when_copied) : breaks{breaks_when_copied} {}
-    Brittle(const Brittle& other) : breaks{other.breaks ? throw std::range_error{"copy"} : false} {}
+    explicit Brittle(bool breaks_when_moved) : breaks{breaks_when_moved} {}
+    Brittle(Brittle&& other) noexcept(false)
+        : breaks{other.breaks ? throw std::range_error{"move"} : false} {}
 
     bool breaks;
   };
