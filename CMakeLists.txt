@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(tickwheel VERSION 0.2.0 LANGUAGES CXX
+project(tickwheel VERSION 0.3.0 LANGUAGES CXX
   DESCRIPTION "A fast, exact hierarchical timing wheel")
 
 option(TICKWHEEL_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

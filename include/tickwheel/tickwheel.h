@@ -20,7 +20,8 @@ extern "C" {
 
 typedef struct tickwheel_wheel tickwheel_wheel;
 
-/** Names one timer of the wheel that issued it, and never another. 0 names no timer. */
+/** Names one timer of the wheel that issued it, and never another of that wheel's. On any other
+ * wheel it names no timer, but for a chance of one in 2^30. 0 names no timer. */
 typedef uint64_t tickwheel_id;
 
 typedef void (*tickwheel_callback)(void* context);
@@ -45,7 +46,7 @@ typedef enum tickwheel_status TICKWHEEL_ENUM_TYPE {
   TICKWHEEL_CALLBACK_THREW = 12
 } tickwheel_status;
 
-/** What a periodic timer does about runs that fell due while the wheel was not advanced. */
+/** What a periodic timer does about runs whose tick came while the wheel was not advanced. */
 typedef enum tickwheel_missed TICKWHEEL_ENUM_TYPE {
   TICKWHEEL_MISSED_SKIP = 0,  /**< Run once, then go on at the next point of the original grid. */
   TICKWHEEL_MISSED_BURST = 1, /**< Make up every run. */

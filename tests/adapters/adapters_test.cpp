@@ -248,7 +248,7 @@ TEST_P(AnyAdapter, ReturnsSpareMemoryBeforeItStops) {
     ASSERT_TRUE(i % 2000 == 0 ? timers().reschedule_at(ids[i], deadline) : timers().cancel(ids[i]));
   }
   host->run();
-  EXPECT_FALSE(detail::WheelAccess::has_spare_memory(timers()));
+  EXPECT_FALSE(detail::WheelAccess::engine(timers()).pool().has_surplus());
   EXPECT_LT(timers().stats().bytes, peak / 2);
 }
 

@@ -200,7 +200,7 @@ TEST_F(AfterAPeak, AHostIsKeptAwakeUntilTheMemoryIsReturned) {
   EXPECT_LT(wheel.stats().bytes, 2 * megabyte);
 }
 
-TEST(MemoryHeld, ClearReturnsWhatTheLastAdvanceLeft) {
+TEST(MemoryHeld, AnEmptyWakeupReturnsWhatTheLastAdvanceLeft) {
   Wheel wheel{{.clock = manual_time}};
   for (int count = 0; count < 100'000; ++count) {
     wheel.schedule_after(std::chrono::milliseconds{1 + count % 64}, [] {});
@@ -209,7 +209,7 @@ TEST(MemoryHeld, ClearReturnsWhatTheLastAdvanceLeft) {
     wheel.advance_by(1ms);
   }
   ASSERT_GT(wheel.stats().bytes, 4'000'000U);
-  wheel.clear();
+  EXPECT_EQ(wheel.next_wakeup(), std::nullopt);
   EXPECT_LT(wheel.stats().bytes, 1'000'000U);
 }
 

@@ -177,6 +177,16 @@ TEST_F(CoroSleep, ACoroutineMayFreeItsFrameInsideTheResume) {
   EXPECT_EQ(held.use_count(), 1);
 }
 
+TEST_F(CoroSleep, ACoroutineLambdaKeepsItsCapturesForAsLongAsItsTimerLives) {
+  Timer timer{*wheel, [this, runs = 0]() mutable -> Detached {
+                co_await sleep_for(*wheel, 5ms);
+                log += std::to_string(++runs);
+              }};
+  timer.start_every(10ms);
+  wheel->advance_by(35ms);
+  EXPECT_EQ(log, "123");
+}
+
 TEST_F(CoroSleep, IsDoneWithTheWheelOnceItResumes) {
   const auto body = [&]() -> Task {
     // The awaiter lives to the end of the statement, which could be on another thread.

@@ -229,7 +229,7 @@ TEST(LoopTimers, TheMemoryOfABurstGoesBackBeforeTheLoopSleeps) {
              }};
   look.start(5ms);
   loop.run();
-  EXPECT_FALSE(detail::WheelAccess::has_spare_memory(loop.timers()));
+  EXPECT_FALSE(detail::WheelAccess::engine(loop.timers()).pool().has_surplus());
   EXPECT_LT(loop.timers().stats().bytes, peak);
 }
 

@@ -16,8 +16,8 @@
 namespace tickwheel {
 
 /// A timer that lives inside its owner, keeps one callable for life, and can be started again and
-/// again. It follows its wheel's thread rule. If it outlives the wheel it must not be started, but
-/// every other member is safe.
+/// again. It follows its wheel's thread rule, also for its destructor. If it outlives the wheel it
+/// must not be started, but every other member is safe.
 class Timer {
  public:
   /// Post: not scheduled. Throws `std::invalid_argument` for an empty callable.

@@ -7,7 +7,7 @@
 namespace tickwheel {
 
 /// Names one timer of the object that issued it, and never another of that object's. Given to any
-/// other object it names no timer, but for a chance of one in 2^31. `TimerId{}` names no timer.
+/// other object it names no timer, but for a chance of one in 2^30. `TimerId{}` names no timer.
 class TimerId {
  public:
   /// For interfaces that carry a number. It is 0 for `TimerId{}` alone, and may use all 64 bits.

@@ -110,7 +110,12 @@ class Wheel {
   /// When to advance next: never after the next run, but perhaps before it. Empty exactly when the
   /// wheel is, and `TimePoint::max()` if it holds only timers that can never run.
   [[nodiscard]] std::optional<TimePoint> next_wakeup() const noexcept {
-    return engine().next_wakeup();
+    const std::optional<TimePoint> wakeup = engine().next_wakeup();
+    // The caller may never advance again. A WheelHost would, to return memory bit by bit.
+    if (!wakeup && !has_host_) {
+      engine_.return_spare_memory();
+    }
+    return wakeup;
   }
 
   /// Calls `hook`, outside advances, whenever `next_wakeup()` becomes earlier or

@@ -87,9 +87,11 @@ class Callable {
  public:
   static constexpr std::size_t capacity = 16;
 
+  /// A coroutine keeps a pointer to its lambda, which must therefore not move between runs.
   template <class F>
   static constexpr bool fits = sizeof(F) <= capacity && alignof(F) <= alignof(void*) &&
-                               std::is_nothrow_move_constructible_v<F>;
+                               std::is_nothrow_move_constructible_v<F> &&
+                               !requires { typename std::invoke_result_t<F&>::promise_type; };
 
   /// Whether storing and destroying it run no code of the user's.
   template <class F>

@@ -302,6 +302,11 @@ class alignas(flag::all + 1) Engine {
     }
   }
 
+  void return_spare_memory() noexcept {
+    settle();
+    pool_.return_surplus(unlimited);
+  }
+
   // Telling the host
 
   [[nodiscard]] std::optional<TimePoint> next_wakeup() noexcept {
@@ -524,8 +529,7 @@ class alignas(flag::all + 1) Engine {
       note_cancel();
     }
     dropped.take_all([&](Link& link) { dispose(as_node(link), IdPool::Trim::later); });
-    settle();
-    pool_.return_surplus(unlimited);
+    return_spare_memory();
   }
 
   TICKWHEEL_INLINE void note_cancel() noexcept {

@@ -37,11 +37,6 @@ struct WheelAccess {
   /// As `wheel.clear()`, until it is empty: lasting timers go too.
   static void drop_all(Wheel& wheel) noexcept { wheel.engine().drop_all(); }
 
-  /// Whether a further advance would return memory.
-  static bool has_spare_memory(const Wheel& wheel) noexcept {
-    return wheel.engine_.pool().has_surplus();
-  }
-
   /// Builds without NDEBUG call `check` in every operation on the wheel or its scheduled Timers.
   static void set_thread_check(Wheel& wheel, Engine::ThreadCheck check,
                                const void* context) noexcept {
