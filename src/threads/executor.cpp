@@ -2,7 +2,7 @@
 
 namespace tickwheel {
 
-void Executor::operator()(Callback job) const {
+void Executor::operator()(Callback&& job) const {
   if (!*this) {
     throw std::bad_function_call{};  // `call_` may have survived a move
   }

@@ -44,7 +44,7 @@ class Executor {
   friend bool operator==(const Executor& executor, std::nullptr_t) noexcept { return !executor; }
 
   /// Throws `std::bad_function_call` if empty.
-  void operator()(Callback job) const;
+  void operator()(Callback&& job) const;
 
  private:
   friend class detail::WaitingLines;
