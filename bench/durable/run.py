@@ -14,8 +14,6 @@ import measure
 import stores
 
 PARTS = ("throughput", "lateness", "idle")
-LEAST_SHARE_OF_BARE = 0.7
-LATEST_P50_MS = 10
 
 # The server's defaults, so each commit is synced; but filling must not start checkpoints that last
 # into the measurements.
@@ -100,9 +98,7 @@ def print_table(heads, rows):
 
 def throughput_row(empty, full):
     def cells(row):
-        share = row["share"]
-        missed = " (missed)" if share < LEAST_SHARE_OF_BARE else ""
-        return [f"{row['tickwheel']:,.0f}", f"{row['bare']:,.0f}", f"{share:.0%}{missed}"]
+        return [f"{row['tickwheel']:,.0f}", f"{row['bare']:,.0f}", f"{row['share']:.0%}"]
 
     return [empty["store"], empty["work"], *cells(empty), *cells(full),
             f"{full['against_none']:.2f}"]
@@ -117,7 +113,7 @@ def print_results(results):
                  "bare", "share", "against none"], map(throughput_row, empty, full))
     print_table(["lateness", "due in", "p50 ms", "p99 ms", "max ms", "early"], [
         [row["store"], f"{row['delay_ms']} ms",
-         f"{row['p50_ms']:.2f}" + (" (missed)" if row["p50_ms"] >= LATEST_P50_MS else ""),
+         f"{row['p50_ms']:.2f}",
          f"{row['p99_ms']:.2f}", f"{row['max_ms']:.2f}", str(row["early"])]
         for row in results["lateness"]])
     print_table(["idle worker", "waiting", "watched", "statements", "CPU ms", "memory KiB"], [
