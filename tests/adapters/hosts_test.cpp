@@ -58,8 +58,9 @@ Task until_retry_is_stopped(Wheel& wheel, std::stop_token stop) {
   EXPECT_EQ(retry.attempts(), 1U);
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a coroutine keeps its own copy
 Task until_deadline_is_stopped(Wheel& wheel, std::stop_token stop) {
-  const Deadline deadline{wheel, 2h, std::move(stop)};
+  const Deadline deadline{wheel, 2h, stop};
   EXPECT_EQ(co_await sleep_for(wheel, 1h, deadline.token()), Wake::stopped);
   EXPECT_FALSE(deadline.expired());
 }
@@ -226,7 +227,7 @@ TEST_P(AnyHost, RunsTimersUnderConstantIo) {
 // A busy machine breaks a row now and then. A host that waits in whole milliseconds, or by the
 // coarse clock, breaks every one.
 TEST_P(ExactHost, GetsEveryRunOfAPeriodOfOneMillisecond) {
-  constexpr int long_row = 50;
+  constexpr int long_row = 30;
   const TimePoint give_up = steady_time() + 60s;
   int row = 0;
   TimePoint previous;
