@@ -90,16 +90,27 @@ TEST(Table, AgreesWithAModelWhenHashesAreEqual) {
   TableModel<ThreeHashes>{1, 300}.run();
 }
 
-TEST(Table, EachMapSpreadsKeysThatCollideInItsOwnWay) {
-  struct Ignore {
-    void operator()(TableKey, int) const {}
-  };
-  using Map = detail::TimerMap<TableKey, int, Ignore, std::hash<TableKey>, std::equal_to<>>;
+struct IgnoreDue {
+  void operator()(TableKey, int) const {}
+};
+using BareMap = detail::TimerMap<TableKey, int, IgnoreDue, std::hash<TableKey>, std::equal_to<>>;
+
+TEST(Table, ConsecutiveKeysFillNeighbouringBuckets) {
   Wheel wheel;
-  const Map map{wheel, {}};
-  const Map other{wheel, {}};
+  const BareMap map{wheel, {}};
+  int jumps = 0;
+  for (TableKey key = 0; key < 2048; ++key) {
+    jumps += map.hash_of(key + 1) != map.hash_of(key) + 1 ? 1 : 0;
+  }
+  EXPECT_LE(jumps, 8);
+}
+
+TEST(Table, EachMapSpreadsKeysThatCollideInItsOwnWay) {
+  Wheel wheel;
+  const BareMap map{wheel, {}};
+  const BareMap other{wheel, {}};
   constexpr TableKey keys = 2048;
-  for (const TableKey stride : {1U, 2357U, 85'229U, 1U << 11, 1U << 20}) {
+  for (const TableKey stride : {1U << 8, 2357U, 85'229U, 1U << 11, 1U << 20}) {
     std::vector<int> chains(keys);
     int shared = 0;
     for (TableKey key = 0; key < keys * stride; key += stride) {

@@ -39,13 +39,16 @@ class HashIndex {
     return node;
   }
 
-  /// Some node, or null if there is none. Sparse tables shrink, so the search is short.
+  /// Some node, or null if there is none. The search goes on from where the last one ended, so it
+  /// crosses a stretch of empty buckets once and not at every call.
   [[nodiscard]] Hashed* any() const noexcept {
-    Hashed* node = nullptr;
-    for (std::size_t index = 0; size_ != 0 && node == nullptr; ++index) {
-      node = bucket(index);
+    if (size_ == 0) {
+      return nullptr;
     }
-    return node;
+    while (last_found_ >= buckets_ || bucket(last_found_) == nullptr) {
+      last_found_ = last_found_ < buckets_ ? last_found_ + 1 : 0;
+    }
+    return bucket(last_found_);
   }
 
   /// Prepares for one `insert`. May throw `std::bad_alloc`, and then holds what it held.
@@ -204,6 +207,7 @@ class HashIndex {
   std::size_t buckets_ = 0;
   std::size_t mask_ = 0;
   std::size_t size_ = 0;
+  mutable std::size_t last_found_ = 0;  // the bucket in which `any` found a node
 };
 
 }  // namespace tickwheel::detail

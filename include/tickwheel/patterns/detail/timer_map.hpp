@@ -63,9 +63,11 @@ class TimerMap {
   [[nodiscard]] Wheel& wheel() const noexcept { return wheel_; }
 
   /// The user's hash, which for integers is often the integer, mixed with this map's seed. Keys
-  /// whose hashes differ then share a bucket only by chance.
+  /// whose hashes differ then crowd a bucket only by chance. A run of consecutive hashes is moved
+  /// as a whole, so that counted keys fill neighbouring buckets and seldom miss the cache.
   [[nodiscard]] TICKWHEEL_INLINE std::uint32_t hash_of(const Key& key) const {
-    return static_cast<std::uint32_t>(scramble(static_cast<std::uint64_t>(hash_(key)) ^ seed_));
+    const auto hash = static_cast<std::uint64_t>(hash_(key));
+    return static_cast<std::uint32_t>(scramble((hash / run_length) ^ seed_) + hash % run_length);
   }
 
   /// Null, or an entry whose timer is scheduled.
@@ -127,6 +129,8 @@ class TimerMap {
 
  private:
   using Memory = Blocks<sizeof(Entry), alignof(Entry)>;
+
+  static constexpr std::uint64_t run_length = 256;
 
   Entry& make_entry(std::uint32_t hash, Key&& key, Payload&& payload) {
     const typename Memory::Place place = memory_.acquire();
