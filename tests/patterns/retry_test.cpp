@@ -157,18 +157,13 @@ TEST_F(Retrying, TheDelayCountsFromTheFailureAndAnAttemptHasOneOutcome) {
   EXPECT_EQ(results, Results{RetryResult::succeeded});
 }
 
-TEST_F(Retrying, AnAttemptThatIsDroppedWithoutAnOutcomeHasFailed) {
-  options.max_attempts = 2;
+TEST_F(Retrying, AnAttemptThatIsDroppedWithoutAnOutcomeIsNotRepeated) {
   start_deferred(wheel);
   under_way.clear();
-  wheel.advance_by(1100ms);
-  ASSERT_EQ(under_way.size(), 1U);
-  EXPECT_LT(wheel.advance_by(1h), 20U) << "it wakes too often";
-  EXPECT_TRUE(retry->scheduled());
-  under_way.clear();
   wheel.advance_by(1h);
-  EXPECT_EQ(results, Results{RetryResult::out_of_attempts});
-  EXPECT_TRUE(wheel.empty());
+  EXPECT_EQ(retry->attempts(), 1U);
+  EXPECT_TRUE(results.empty());
+  EXPECT_TRUE(retry->cancel());
 }
 
 TEST_F(Retrying, AnOutcomeThatComesTooLateIsIgnored) {

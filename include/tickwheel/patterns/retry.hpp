@@ -9,8 +9,6 @@
 #include <tickwheel/patterns/detail/retry_schedule.hpp>
 #include <tickwheel/patterns/retry_options.hpp>
 
-#include <algorithm>
-#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <memory>
@@ -28,8 +26,7 @@ namespace tickwheel {
 class Retry {
  public:
   /// By this an operation that finishes later tells its outcome, on the wheel's thread. It may be
-  /// copied, may outlive the Retry and the wheel, and may be destroyed on any thread. If every
-  /// copy is destroyed without an outcome, the attempt has failed.
+  /// copied, and may outlive the Retry and the wheel.
   class Attempt {
    public:
     /// Calls `on_done`. False, and no effect, if this attempt has an outcome already, or its Retry
@@ -42,10 +39,11 @@ class Retry {
    private:
     friend Retry;
 
-    explicit Attempt(std::shared_ptr<Retry*> ticket) noexcept : ticket_{std::move(ticket)} {}
+    explicit Attempt(std::weak_ptr<Retry*> ticket) noexcept : ticket_{std::move(ticket)} {}
 
     [[nodiscard]] Retry* waiting_retry() const noexcept {
-      return ticket_ && *ticket_ != nullptr && (*ticket_)->scheduled() ? *ticket_ : nullptr;
+      const std::shared_ptr<Retry*> ticket = ticket_.lock();
+      return ticket && (*ticket)->scheduled() ? *ticket : nullptr;
     }
 
     bool finish(bool succeeded) const {
@@ -56,7 +54,7 @@ class Retry {
       return retry != nullptr;
     }
 
-    std::shared_ptr<Retry*> ticket_;
+    std::weak_ptr<Retry*> ticket_;
   };
 
   /// `operation` is either `bool()`, which returns whether it succeeded, or `void(Attempt)`. If it
@@ -70,10 +68,8 @@ class Retry {
       : wheel_{wheel},
         schedule_{options, TimePoint{}},
         on_done_{std::in_place, std::forward<OnDone>(on_done)},
-        timer_{wheel,
-               [this, stored = detail::required(std::forward<Operation>(operation))]() mutable {
-                 ticket_ ? check_on_attempt() : run(stored);
-               }} {}
+        timer_{wheel, [this, stored = detail::required(
+                                 std::forward<Operation>(operation))]() mutable { run(stored); }} {}
 
   Retry(const Retry&) = delete;
   Retry& operator=(const Retry&) = delete;
@@ -88,14 +84,14 @@ class Retry {
     const TimePoint now = wheel_.now();
     timer_.start_at(now);
     schedule_.restart(now);
-    revoke_ticket();
+    ticket_.reset();
     attempts_ = 0;
   }
 
   /// True: it was scheduled, and will call nothing more. An attempt under way is not interrupted,
   /// but its outcome is ignored.
   bool cancel() noexcept {
-    revoke_ticket();
+    ticket_.reset();
     return timer_.cancel();
   }
 
@@ -106,15 +102,12 @@ class Retry {
   [[nodiscard]] std::size_t attempts() const noexcept { return attempts_; }
 
  private:
-  static constexpr Duration first_check = std::chrono::seconds{1};
-
   template <class Operation>
   void run(Operation& operation) {
     ticket_ = std::make_shared<Retry*>(this);
-    // Being scheduled also shows an Attempt that the wheel has been neither cleared nor destroyed,
-    // and keeps the host loop going.
-    age_at_check_ = first_check;
-    timer_.start(first_check);
+    // It never runs from there, but it shows an Attempt whether the wheel has been cleared or
+    // destroyed, and keeps the host loop going meanwhile.
+    timer_.start_at(TimePoint::max());
     ++attempts_;
     const Attempt attempt{ticket_};
     detail::ScopeExit on_exception{[&attempt] {
@@ -130,22 +123,6 @@ class Retry {
     on_exception.dismiss();
   }
 
-  /// The last copy of an Attempt cannot tell that it goes, because that may be on another thread.
-  void check_on_attempt() {
-    if (ticket_.use_count() == 1) {
-      finish_attempt(false);
-    } else {
-      timer_.start(age_at_check_);
-      age_at_check_ += std::min(age_at_check_, Duration::max() - age_at_check_);
-    }
-  }
-
-  void revoke_ticket() noexcept {
-    if (const std::shared_ptr<Retry*> ticket = std::move(ticket_)) {
-      *ticket = nullptr;
-    }
-  }
-
   void finish_attempt(bool succeeded) {
     const std::optional<TimePoint> next =
         succeeded ? std::nullopt : schedule_.after_failure(wheel_.now());
@@ -157,14 +134,13 @@ class Retry {
     detail::ScopeExit on_no_memory{[this] { cancel(); }};
     timer_.start_at(*next);
     on_no_memory.dismiss();
-    revoke_ticket();
+    ticket_.reset();
   }
 
   Wheel& wheel_;
   detail::RetrySchedule schedule_;
   std::size_t attempts_ = 0;
-  std::shared_ptr<Retry*> ticket_;  // Shared with the attempt under way, if there is one.
-  Duration age_at_check_{};
+  std::shared_ptr<Retry*> ticket_;  // Of the attempt under way, which holds it weakly.
   detail::Handler<RetryResult> on_done_;
   Timer timer_;  // It holds the operation, and so keeps it valid while it runs.
 };
