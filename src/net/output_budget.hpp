@@ -14,10 +14,11 @@ namespace tickwheel::detail {
 
 /// Keeps `max_total_buffered` for all the loops of one server, and must outlive their last turn.
 ///
-/// Only a connection that is sent more while congested has a claim on it, so a server that heeds
-/// back-pressure never takes its lock. Past the limit, it evicts the claim whose peer has taken
-/// nothing for longest, whichever loop that belongs to. An evicted claim no longer counts, and its
-/// loop closes the connection before it buffers more under any claim, or else in its next turn.
+/// Only a connection that is sent more while congested has a claim on it, so a server that only
+/// replies or heeds back-pressure never takes its lock. Past the limit, it evicts the claim whose
+/// peer has taken nothing for longest, whichever loop that belongs to. An evicted claim no longer
+/// counts, and its loop closes the connection before it buffers more under any claim, or else in
+/// its next turn.
 class OutputBudget {
  public:
   class Claim;

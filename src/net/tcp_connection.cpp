@@ -66,7 +66,9 @@ std::size_t TcpConnection::read() {
       request_->state = Request::State::begun;
     }
     if (const auto& on_data = set_->handlers().on_data) {
+      replying_ = true;
       on_data(*this, {space.data(), got.bytes});
+      replying_ = false;
     }
     time_request();
   } else if (got.bytes == 0 && !got.would_block()) {
@@ -83,7 +85,9 @@ void TcpConnection::on_end_of_input() {
   } else if (const auto& on_end = set_->handlers().on_end; on_end && is_open()) {
     update_interest();
     note_traffic();
+    replying_ = true;
     on_end(*this);
+    replying_ = false;
   } else {
     begin_close(CloseReason::peer_closed);
     update_interest();
@@ -132,6 +136,9 @@ void TcpConnection::buffer(std::string_view bytes) {
       suspend_request();
     }
     return;
+  }
+  if (replying_) {
+    return;  // as if all had been one send: it is not read again until it has drained
   }
   sent_while_congested_ += bytes.size();
   if (sent_while_congested_ <= OutputBudget::allowance) {

@@ -123,15 +123,15 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
   Phase phase_ = Phase::open;
   bool input_ended_ = false;
   bool congested_ = false;                    // only while open, and with output buffered
+  bool replying_ = false;                     // inside its own `on_data` or `on_end`
   CloseReason reason_ = CloseReason::closed;  // set on leaving `open`
   FileDescriptor socket_;
   Seat seat_;
   Watcher watcher_;
   OutputBuffer output_;
-  std::uint64_t sent_while_congested_ = 0;  // since it last became so
-  std::unique_ptr<OutputBudget::Claim>
-      claim_;                       // from when that passes the allowance until it drains
-  std::uint64_t written_ = 0;       // bytes ever given to the kernel
+  std::uint64_t sent_while_congested_ = 0;      // since it last became so, replies apart
+  std::unique_ptr<OutputBudget::Claim> claim_;  // while that is past the allowance
+  std::uint64_t written_ = 0;                   // bytes ever given to the kernel
   std::uint64_t acknowledged_ = 0;  // of those, what the peer had when the timer last ran
   ConnectionId id_;
   SocketAddress peer_;

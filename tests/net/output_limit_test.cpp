@@ -121,6 +121,22 @@ TEST_F(OutputLimit, RepliesWithATrailerAreNeitherClosedNorCounted) {
   EXPECT_EQ(reasons, Reasons{CloseReason::total_overflow});
 }
 
+TEST_F(OutputLimit, AReplyInPiecesIsNotCountedButWhatFollowsItIs) {
+  const auto reply = [](Connection& asker) { send_until_buffered(asker, 2 * mebibyte); };
+  start({.max_total_buffered = mebibyte},
+        {.on_data = [&](Connection& asker, std::string_view) { reply(asker); }, .on_end = reply});
+  join();
+  clients.back().send("?");
+  join();
+  ::shutdown(clients.back().fd(), SHUT_WR);
+  run_until([&] { return !reasons.empty() || server->stats().output_memory >= 4 * mebibyte; });
+  ASSERT_EQ(reasons, Reasons{});
+  for (Connection* asker : open) {
+    send_until_buffered(*asker, 3 * mebibyte);
+  }
+  EXPECT_EQ(server->stats().closed(CloseReason::total_overflow), 2U);
+}
+
 TEST_F(OutputLimit, DrainingAndClosingGiveTheRoomBack) {
   start({.max_total_buffered = 3 * mebibyte});
   Connection& drained = join();

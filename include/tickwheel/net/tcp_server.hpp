@@ -50,8 +50,9 @@ struct ServerOptions {
   /// that would leave the process too few descriptors.
   std::optional<std::size_t> max_connections{};
   /// The most memory, over all threads, for the output of connections that were sent more than
-  /// 4 KiB while congested. Past it they are reset, the one whose peer has taken nothing for
-  /// longest first. Positive. The default is 256 MiB, or twice `max_buffered` if that is more.
+  /// 4 KiB while congested, apart from replies in their own `on_data` or `on_end`. Past it they are
+  /// reset, the one whose peer has taken nothing for longest first. Positive. The default is 256
+  /// MiB, or twice `max_buffered` if that is more.
   std::optional<std::size_t> max_total_buffered{};
 };
 
