@@ -8,6 +8,7 @@
 #include <tickwheel/schemes/timer_manager.hpp>
 
 #include <algorithm>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -125,8 +126,9 @@ class Manager final : public TimerManager {
     if (advancing_) {
       fail<std::logic_error>("tickwheel: a callback cannot advance its own manager");
     }
-    began_ = now();
-    target_ = std::max(target_, manual_ ? time : std::min(time, began_));
+    const TimePoint present = now();
+    turn_.begin(present);
+    target_ = std::max(target_, manual_ ? time : std::min(time, present));
     target_tick_ = timeline_.last_tick_by(target_);
     if (!manual_) {
       now_ = target_;
@@ -262,8 +264,8 @@ class Manager final : public TimerManager {
     }
   }
 
-  /// Pre: revoked.
   void dispose(Node& node) noexcept {
+    assert(pool_.find(pool_.id_of(node)) == nullptr);
     node.callable.destroy();
     pool_.release(node);
   }
@@ -334,7 +336,7 @@ class Manager final : public TimerManager {
       return;
     }
     ScopeExit if_the_clock_throws{[&] { due_.push_front(node); }};
-    const bool yields = repeat.missed == Missed::burst && must_yield(began_, now(), resolution());
+    const bool yields = repeat.missed == Missed::burst && turn_.is_over(now(), resolution());
     if_the_clock_throws.dismiss();
     node.deadline = next_run(node.deadline, repeat, target_, resolution());
     if (yields) {
@@ -353,8 +355,7 @@ class Manager final : public TimerManager {
   /// Manual time: the present. With a clock: the time reached.
   TimePoint now_;
   TimePoint target_;
-  /// The time when the last advance was called.
-  TimePoint began_;
+  CatchUpTurn turn_{now_};
   Timeline timeline_;
   Tick target_tick_ = 0;
   Tick last_tick_;

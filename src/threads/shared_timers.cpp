@@ -11,8 +11,9 @@ namespace {
 constinit thread_local Present present_of_this_thread;
 
 TICKWHEEL_INLINE TimePoint deadline_after(const TimerTable& table, Delay delay) noexcept {
-  return table.estimates_present() ? present_of_this_thread.deadline_after(delay.duration())
-                                   : saturating_add(table.now(), delay.duration());
+  return table.precision().estimates()
+             ? present_of_this_thread.deadline_after(delay.duration(), table.precision())
+             : saturating_add(table.now(), delay.duration());
 }
 
 }  // namespace

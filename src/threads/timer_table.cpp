@@ -1,7 +1,5 @@
 #include "timer_table.hpp"
 
-#include <tickwheel/core/detail/present.hpp>
-
 #include <algorithm>
 #include <cassert>
 #include <stdexcept>
@@ -109,8 +107,7 @@ bool TimerTable::Ticket::is_owed() const noexcept { return is_valid(*this, cell-
 
 TimerTable::TimerTable(TableOptions options, Callback wake)
     : options_{std::move(options)},
-      estimates_present_{!options_.exact_readings && Clock{options_.clock} == steady_time &&
-                         Present::suits(options_.resolution)},
+      precision_{options_.clock, options_.resolution, options_.exact_readings},
       wake_{std::move(wake)},
       wheel_{{.resolution = options_.resolution, .clock = manual_time}},
       cells_{*this, options_.max_timers, options_.first_generation} {

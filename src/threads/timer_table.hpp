@@ -2,6 +2,7 @@
 
 #include <tickwheel/core/detail/issuer.hpp>
 #include <tickwheel/core/detail/period.hpp>
+#include <tickwheel/core/detail/precision.hpp>
 #include <tickwheel/threads/cancel.hpp>
 #include <tickwheel/threads/executor.hpp>
 #include <tickwheel/tickwheel.hpp>
@@ -61,8 +62,7 @@ class TimerTable : public std::enable_shared_from_this<TimerTable> {
 
   [[nodiscard]] TimePoint now() const noexcept { return options_.clock(); }
   [[nodiscard]] Duration resolution() const noexcept { return options_.resolution; }
-  /// Whether `Present` may turn delays into deadlines.
-  [[nodiscard]] bool estimates_present() const noexcept { return estimates_present_; }
+  [[nodiscard]] const Precision& precision() const noexcept { return precision_; }
   /// `repeat` is null for a one-shot timer.
   TimerId schedule(TimePoint deadline, Callback& callback, const Executor& executor,
                    const Repeat* repeat);
@@ -140,7 +140,7 @@ class TimerTable : public std::enable_shared_from_this<TimerTable> {
   void await_end(Cell& cell, State::Bits generation) noexcept;
 
   const TableOptions options_;
-  const bool estimates_present_;
+  const Precision precision_;
   const HomeProcess process_;
   Callback wake_;
   std::atomic<bool> closed_{false};

@@ -95,9 +95,11 @@ TEST_F(Hosting, AWheelHasOneHostAndOneHook) {
   wheel.on_wakeup_change(nullptr);
   attach();
   EXPECT_THROW(wheel.on_wakeup_change([] {}), std::logic_error);
+  wheel.on_wakeup_change(nullptr);
+  wheel.schedule_after(2ms, [] {});
   host.reset();
   wheel.schedule_after(1ms, [] {});
-  EXPECT_EQ(heard, Alarms{});
+  EXPECT_EQ(heard, Alarms{at(2ms)});
 }
 
 using LastingTimers = ManualRig;

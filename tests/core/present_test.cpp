@@ -2,10 +2,13 @@
 #include <tickwheel/core/detail/present.hpp>
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <random>
+#include <thread>
 #include <utility>
+#include <vector>
 
 #if defined(__linux__)
 #include <sched.h>
@@ -23,7 +26,12 @@ struct Machine {
     count += static_cast<double>(length.count()) * counts_per_nanosecond;
   }
 
+  /// Lets the instructions before the call finish.
+  void stall() { pass(std::exchange(unfinished, {})); }
+
   TimePoint time = at(1h);
+  /// What earlier instructions still need. The counter does not wait for it by itself.
+  Duration unfinished{};
   double count = 1e12;
   double counts_per_nanosecond = 2.6;
   bool invariant = true;
@@ -35,6 +43,7 @@ struct Machine {
 
 struct MachineSource {
   [[nodiscard]] bool is_invariant() const { return machine->invariant; }
+  void fence() const { machine->stall(); }
   [[nodiscard]] std::uint64_t count() const {
     ++machine->counts;
     machine->pass(10ns);
@@ -42,6 +51,7 @@ struct MachineSource {
   }
   [[nodiscard]] TimePoint now() const {
     ++machine->readings;
+    machine->stall();
     machine->pass(30ns + std::exchange(machine->interrupt, {}));
     return machine->time;
   }
@@ -129,11 +139,34 @@ TEST_F(UpperBound, LeavesTheCounterAloneIfCallsAreRareOrItIsNotInvariant) {
 
 TEST_F(UpperBound, IsNotUsedForShortDelays) {
   warm_up();
+  const detail::Precision precision{steady_time, 1ms, false};
   for (const Duration delay : {Duration{100us}, Duration::zero(), Duration{-1h}}) {
-    const TimePoint deadline = present.deadline_after(delay);
+    const TimePoint deadline = present.deadline_after(delay, precision);
     EXPECT_EQ(deadline, machine.time + delay);
   }
-  EXPECT_EQ(present.deadline_after(Duration::max()), TimePoint::max());
+  EXPECT_EQ(present.deadline_after(Duration::max(), precision), TimePoint::max());
+}
+
+TEST_F(UpperBound, ReadAheadOfEarlierInstructionsNeverGivesAnEarlierTick) {
+  for (const Duration resolution : {10us, 101us, 1000us, 16'667us}) {
+    warm_up();
+    const detail::Precision precision{steady_time, resolution, false};
+    const auto tick_of = [&](TimePoint deadline) {
+      return (deadline.time_since_epoch() - 1ns) / resolution;
+    };
+    std::size_t read_ahead = 0;
+    for (int round = 0; round < 3000; ++round) {
+      calls(5);
+      const Duration delay = 1ms + Duration{random() >> (8 + random() % 36)};
+      machine.unfinished = Duration{random() % 50'000};
+      const TimePoint earliest = machine.time + machine.unfinished + delay;
+      const TimePoint deadline = present.deadline_after(delay, precision);
+      machine.stall();
+      ASSERT_GE(tick_of(deadline), tick_of(earliest)) << resolution.count() << ", " << round;
+      read_ahead += deadline < earliest ? 1U : 0U;
+    }
+    EXPECT_EQ(read_ahead > 1000, resolution > 100us) << read_ahead;
+  }
 }
 
 TEST_F(UpperBound, DistrustsAReadingThatWasInterrupted) {
@@ -271,6 +304,43 @@ TEST(UpperBoundOnSteadyClock, EveryDeadlineLiesInItsBracketWhileTheThreadMigrate
     ASSERT_TRUE(counted_from >= std::max(start, last) && counted_from <= end + 5us)
         << (counted_from - start).count() << " ns after the start of call " << made;
     last = counted_from;
+  }
+}
+
+// Reading the clock before the call, as above, is itself a fence. Here the earlier time comes from
+// another thread, at the end of a chain of cache misses.
+TEST(UpperBoundOnSteadyClock, NoTickIsBeforeATimeThatAnotherThreadHasShown) {
+  struct alignas(64) Step {
+    const Step* next;
+    const std::atomic<TimePoint>* shown;
+  };
+  std::atomic<TimePoint> shown;
+  std::vector<Step> steps(1 << 18);
+  for (std::size_t step = 0; step < steps.size(); ++step) {
+    steps[step] = {&steps[(step * 1'664'525 + 1) % steps.size()], &shown};
+  }
+  const std::jthread other{[&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      shown.store(std::chrono::steady_clock::now(), std::memory_order_release);
+    }
+  }};
+  for (const Duration resolution : {10us, 1000us}) {
+    Wheel wheel{{.resolution = resolution}};
+    Timer timer{wheel, [] {}};
+    const Step* step = steps.data();
+    for (int round = 0; round < 20'000; ++round) {
+      for (int close_together = 0; close_together < 4; ++close_together) {
+        timer.start(1s);
+      }
+      for (int miss = 0; miss < 16; ++miss) {
+        step = step->next;
+      }
+      const TimePoint before = step->shown->load();
+      timer.start(1s);
+      const Duration deadline = timer.deadline()->time_since_epoch();
+      const TimePoint tick = at((deadline + resolution - 1ns) / resolution * resolution);
+      ASSERT_GE(tick, before + 1s);
+    }
   }
 }
 

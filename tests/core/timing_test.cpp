@@ -337,9 +337,16 @@ TEST_F(MissedRuns, ABurstOfSlowRunsHoldsUpNeitherTheHostNorOtherTimers) {
   while (log.take().empty()) {
     const TimePoint began = time.reading = std::max(time.reading, *wheel.next_wakeup());
     wheel.advance();
-    ASSERT_LE(time.reading - began, 10ms);
+    ASSERT_LE(time.reading - began, 15ms);
   }
-  EXPECT_LE(time.reading, at(1020ms));
+  EXPECT_LE(time.reading, at(1030ms));
+}
+
+TEST_F(MissedRuns, ABurstKeepsUpOnAHostThatAdvancesOnceAFrame) {
+  wheel.schedule_every(4ms, [&] { time.reading += 1100us; }, {.missed = Missed::burst});
+  for (Duration frame = 16ms; frame <= 1600ms; frame += 16ms) {
+    ASSERT_EQ(advance_at(frame), 4U);
+  }
 }
 
 TEST_F(MissedRuns, ABurstThatHasYieldedStillMakesUpEveryRun) {

@@ -231,6 +231,15 @@ TEST_F(CoroSleep, ClearingInTheTickOfTheDeadlineStopsItToo) {
   EXPECT_EQ(log, "10s 10 ");
 }
 
+TEST_F(CoroSleep, ThatTheDestructorOfACaptureStartsDuringAClearSurvivesIt) {
+  std::optional<Task> task;
+  const auto start = [&](void*) { task.emplace(sleep(10ms, source.get_token())); };
+  wheel->schedule_after(1h, [capture = std::shared_ptr<void>{nullptr, start}] {});
+  wheel->clear();
+  wheel->advance_by(1s);
+  EXPECT_EQ(log, "10 ");
+}
+
 TEST_F(CoroSleep, WithoutATokenCarriesNothingForStops) {
   EXPECT_LE(sizeof(sleep_for(*wheel, 1s).operator co_await()), 2 * sizeof(Timer));
 }
@@ -405,7 +414,7 @@ TEST_F(CoroInterval, ABodySlowerThanThePeriodLetsEachAdvanceReturn) {
   const Task task = body();
   time += 20ms;
   wheel->advance();
-  EXPECT_EQ(log, "20 ");
+  EXPECT_EQ(log, "20 35 ");
 }
 
 TEST_F(CoroInterval, CatchingUpDoesNotHoldUpADeadline) {
@@ -421,7 +430,7 @@ TEST_F(CoroInterval, CatchingUpDoesNotHoldUpADeadline) {
   while (!task.done()) {
     const TimePoint began = time = std::max(time, *wheel->next_wakeup());
     wheel->advance();
-    ASSERT_LE(time - began, 5ms);
+    ASSERT_LE(time - began, 10ms);
   }
   EXPECT_LE(time, TimePoint{1010ms});
 }
@@ -502,6 +511,15 @@ TEST_F(CoroDeadline, OnlyTheOneThatCausedTheStopHasExpired) {
   EXPECT_TRUE(wheel->empty());
   EXPECT_FALSE(outer.expired());
   EXPECT_TRUE(middle.expired());
+}
+
+TEST_F(CoroDeadline, ExpiresOnTimeAfterAClear) {
+  const Deadline deadline{*wheel, 10ms, source.get_token()};
+  wheel->clear();
+  wheel->advance_by(9ms);
+  EXPECT_FALSE(deadline.token().stop_requested());
+  wheel->advance_by(1ms);
+  EXPECT_TRUE(deadline.expired());
 }
 
 TEST_F(CoroDeadline, UnderAStoppedParentIsStoppedFromTheStart) {

@@ -1,6 +1,7 @@
 #include "model/reference_model.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace tickwheel::test {
 
@@ -9,7 +10,8 @@ ReferenceModel::ReferenceModel(Duration resolution, const TimePoint* clock)
       clock_{clock},
       target_{clock != nullptr ? *clock : TimePoint{}},
       reached_{grid_.at_or_before(target_)},
-      now_{target_} {}
+      now_{target_},
+      last_seen_{target_} {}
 
 void ReferenceModel::start(Key key, const Request& request) {
   if (key >= timers_.size()) {
@@ -69,8 +71,10 @@ void ReferenceModel::clear() {
 }
 
 void ReferenceModel::begin_advance(TimePoint to) {
-  target_ = std::max(target_, clock_ != nullptr ? std::min(to, now()) : to);
-  began_ = now();
+  const TimePoint present = now();
+  target_ = std::max(target_, clock_ != nullptr ? std::min(to, present) : to);
+  began_ = present;
+  away_ = nanoseconds_from(std::exchange(last_seen_, present), present);
   advancing_ = true;
 }
 
@@ -152,15 +156,20 @@ TimePoint ReferenceModel::next_deadline(TimePoint deadline, Repeat repeat) const
 void ReferenceModel::schedule_next_run(Key key) {
   Request& request = timers_[key].request;
   request.deadline = next_deadline(request.deadline, *request.repeat);
-  const Duration turn = std::max<Duration>(grid_.resolution, std::chrono::milliseconds{1});
   if (clock_ == nullptr || request.deadline > target_tick()) {
     move(key, {tick_for(request.deadline), any_rank});
-  } else if (now() <= shifted(began_, turn)) {
+  } else if (!catch_up_turn_is_over()) {
     move(key, {std::max(grid_.at_or_after(request.deadline), reached_), any_rank});
   } else {
     queue_.erase(timers_[key].position);
     file(key, any_rank);
   }
+}
+
+bool ReferenceModel::catch_up_turn_is_over() {
+  last_seen_ = now();
+  const Duration shortest = std::max<Duration>(grid_.resolution, std::chrono::milliseconds{1});
+  return now() > shifted(began_, shortest) && nanoseconds_from(began_, now()) > away_;
 }
 
 void ReferenceModel::file(Key key, std::uint64_t rank) {

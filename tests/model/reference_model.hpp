@@ -99,6 +99,7 @@ class ReferenceModel {
   TimePoint tick_for(TimePoint deadline) const;
   TimePoint next_deadline(TimePoint deadline, Repeat repeat) const;
   void schedule_next_run(Key key);
+  bool catch_up_turn_is_over();
   void file(Key key, std::uint64_t rank);
   void move(Key key, Place place);
   void remove(Key key);
@@ -107,9 +108,11 @@ class ReferenceModel {
   TickGrid grid_;
   const TimePoint* clock_;
   TimePoint target_;
-  TimePoint reached_;  // the last tick entered
-  TimePoint now_;      // manual time only
-  TimePoint began_;    // when the last advance was called
+  TimePoint reached_;       // the last tick entered
+  TimePoint now_;           // manual time only
+  TimePoint began_;         // when the last advance was called
+  TimePoint last_seen_;     // that, or when a missed run was last made up
+  std::uint64_t away_ = 0;  // nanoseconds from then to the last advance
   bool advancing_ = false;
   Queue queue_;
   std::vector<Entry> timers_;  // by key

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include <tickwheel/tickwheel.hpp>
 
 // The model's arithmetic. It shares no code with the wheel's, so that one mistake cannot be in
@@ -18,6 +20,14 @@ inline TimePoint shifted(TimePoint time, Duration offset) {
     return TimePoint::min();
   }
   return time + offset;
+}
+
+/// Zero if they are the other way round.
+inline std::uint64_t nanoseconds_from(TimePoint earlier, TimePoint later) {
+  const auto bits = [](TimePoint time) {
+    return static_cast<std::uint64_t>(time.time_since_epoch().count());
+  };
+  return later > earlier ? bits(later) - bits(earlier) : 0;
 }
 
 /// How far `time` is past a multiple of `step`: in [0, step), also for a negative time.

@@ -42,7 +42,7 @@ class Timer {
     }
   }
 
-  /// Schedules one run at `now() + delay`, in place of any that was scheduled. May throw
+  /// Schedules one run `delay` from now, in place of any that was scheduled. May throw
   /// `std::bad_alloc`, and then changes nothing.
   TICKWHEEL_INLINE void start(Delay delay) {
     detail::Engine& wheel = engine();

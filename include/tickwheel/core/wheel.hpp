@@ -40,7 +40,7 @@ class Wheel {
   /// Runs nothing. `Timer`s that outlive the wheel are left unscheduled.
   ~Wheel() = default;
 
-  /// Runs `function` once, at the first tick at or after `now() + delay`; never inside this call.
+  /// Runs `function` once, at the first tick at or after `delay` from now; never inside this call.
   /// Throws `std::invalid_argument` for an empty callable, `std::length_error` past `max_timers`,
   /// or `std::bad_alloc`, and then changes nothing.
   template <detail::InvocableOrNull F>
@@ -67,7 +67,7 @@ class Wheel {
   /// its callback returns if that is running.
   TICKWHEEL_INLINE bool cancel(TimerId id) noexcept { return engine().cancel_id(id); }
 
-  /// Moves the deadline to `now() + delay`. False: there is no such timer any more. May throw
+  /// Moves the deadline to `delay` from now. False: there is no such timer any more. May throw
   /// `std::bad_alloc`, and then changes nothing.
   TICKWHEEL_INLINE bool reschedule_after(TimerId id, Delay delay) {
     return reschedule_at(id, from_now(delay));
@@ -124,7 +124,9 @@ class Wheel {
   template <detail::InvocableOrNull F>
   void on_wakeup_change(F&& hook) {
     if constexpr (std::is_null_pointer_v<std::decay_t<F>>) {
-      engine().remove_hook();
+      if (engine().alarm().is_next_wakeup()) {  // and not a WheelHost's
+        engine().remove_hook();
+      }
     } else {
       engine().set_hook(std::forward<F>(hook), detail::HostAlarm::OnEmpty::drop_alarm);
     }
@@ -142,7 +144,7 @@ class Wheel {
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
 
   /// Cancels every timer of the application's, and returns the memory that `reserve` does not keep.
-  /// A server's timers, `with_timeout` and sleeping coroutines stay.
+  /// A server's timers, `with_timeout`, `Deadline`s and sleeping coroutines stay.
   void clear() noexcept { engine().clear(); }
 
   /// From now on, scheduling allocates nothing while at most `timers` ids are scheduled, apart from

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tickwheel/core/detail/callable.hpp>
 #include <tickwheel/core/detail/interrupts.hpp>
 #include <tickwheel/core/detail/wheel_access.hpp>
 #include <tickwheel/core/time.hpp>
@@ -13,13 +14,13 @@ namespace tickwheel {
 
 /// A timeout for a scope: a stop token that is stopped at a deadline, or when its parent is. It is
 /// made and destroyed under its wheel's thread rule; its members, and a stop of the parent, are for
-/// any thread. Its destructor cancels the timer and requests no stop. It may outlive the wheel, and
-/// a stop callback may destroy it.
+/// any thread. Its destructor cancels the timer and requests no stop. It survives `Wheel::clear`,
+/// may outlive the wheel, and a stop callback may destroy it.
 class Deadline {
  public:
   /// Allocates the token's stop state. May throw `std::bad_alloc`.
   Deadline(Wheel& wheel, TimePoint time, const std::stop_token& parent = {})
-      : timer_{wheel, [this] { stop_for(Cause::deadline); }},
+      : timer_{wheel, detail::Lasting{[this] { stop_for(Cause::deadline); }}},
         cancel_{detail::WheelAccess::engine(wheel).interrupts(), started_timer(time),
                 detail::Interrupt::Effect::cancel},
         on_parent_stop_{parent, Follow{this}} {
@@ -28,7 +29,7 @@ class Deadline {
     }
   }
 
-  /// The same, at `wheel.now() + delay`.
+  /// The same, `delay` from now.
   Deadline(Wheel& wheel, Delay delay, const std::stop_token& parent = {})
       : Deadline{wheel, detail::WheelAccess::deadline_after(wheel, delay), parent} {}
 

@@ -31,7 +31,7 @@ class Interval {
   Interval& operator=(const Interval&) = delete;
 
   /// As `sleep_until` for the next deadline, except that it catches up with deadlines that the
-  /// wheel has reached without suspending, for a millisecond or a tick at a time. A wait that is
+  /// wheel has reached without suspending, for one short turn at a time. A wait that is
   /// stopped leaves its deadline for the next.
   detail::Awaitable<Plan> next() noexcept { return detail::Awaitable{Plan{this, {}}}; }
   detail::Awaitable<Plan, std::stop_token> next(std::stop_token stop) noexcept {

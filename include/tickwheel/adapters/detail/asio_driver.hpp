@@ -35,7 +35,7 @@ class AsioDriver final : public Driver, public std::enable_shared_from_this<Asio
   AsioDriver(const Executor& executor, const AdapterOptions& options)
       : Driver{options},
         executor_{checked(executor)},
-        estimates_{!options.exact_readings && Present::suits(options.resolution)},
+        precision_{steady_time, options.resolution, options.exact_readings},
         timer_{executor} {}
 
   [[nodiscard]] const Executor& executor() const noexcept { return executor_; }
@@ -43,7 +43,8 @@ class AsioDriver final : public Driver, public std::enable_shared_from_this<Asio
   /// From any thread, which cannot use the wheel's own estimate of the present.
   [[nodiscard]] TimePoint deadline_after(Duration delay) const noexcept {
     static thread_local Present present;
-    return estimates_ ? present.deadline_after(delay) : saturating_add(steady_time(), delay);
+    return precision_.estimates() ? present.deadline_after(delay, precision_)
+                                  : saturating_add(steady_time(), delay);
   }
 
   /// From any thread. `function` is dropped if the driver is closed or the ticket withdrawn. The
@@ -132,7 +133,7 @@ class AsioDriver final : public Driver, public std::enable_shared_from_this<Asio
   }
 
   const Executor executor_;
-  const bool estimates_;
+  const Precision precision_;
   typename Asio::SteadyTimer timer_;
   Horizon<2> horizon_;
   bool waiting_ = false;

@@ -40,7 +40,7 @@ class Advance {
   /// Whether missed runs have been made up for long enough, since the last advance began.
   [[nodiscard]] bool catch_up_must_yield() const {
     return !time().manual() &&
-           must_yield(state().began(), time().now(), slots().timeline().resolution());
+           state().turn().is_over(time().now(), slots().timeline().resolution());
   }
 
   /// Raises the target to `goal`, or with a clock at most to `now()`, and runs what is due.

@@ -3,6 +3,7 @@
 #include <tickwheel/core/detail/compiler.hpp>
 #include <tickwheel/core/detail/list.hpp>
 #include <tickwheel/core/detail/node.hpp>
+#include <tickwheel/core/detail/period.hpp>
 #include <tickwheel/core/detail/slots.hpp>
 #include <tickwheel/core/detail/timeline.hpp>
 #include <tickwheel/core/time.hpp>
@@ -21,7 +22,7 @@ namespace tickwheel::detail {
 class AdvanceState {
  public:
   AdvanceState(Slots& slots, TimePoint start) noexcept
-      : slots_{slots}, target_{start}, began_{start} {
+      : slots_{slots}, target_{start}, turn_{start} {
     held_.reset();
   }
 
@@ -30,14 +31,13 @@ class AdvanceState {
 
   [[nodiscard]] TimePoint target() const noexcept { return target_; }
   [[nodiscard]] Tick target_tick() const noexcept { return target_tick_; }
-  /// The time when the advance was called.
-  [[nodiscard]] TimePoint began() const noexcept { return began_; }
+  [[nodiscard]] CatchUpTurn& turn() noexcept { return turn_; }
 
   /// A target never moves back.
   void aim_at(TimePoint time, TimePoint now) noexcept {
     target_ = std::max(target_, time);
     target_tick_ = slots_.timeline().last_tick_by(target_);
-    began_ = now;
+    turn_.begin(now);
   }
 
   /// Whether the wheel must be advanced again at once. Inside a callback, being short of the target
@@ -46,8 +46,10 @@ class AdvanceState {
     return slots_.behind(running_ && held_.empty() ? slots_.timeline().tick() : target_tick_);
   }
 
-  /// Starts or stops holding back. What was held is filed when it stops.
+  /// Starts or stops holding back. What was held is filed when it stops. Between advances it is the
+  /// `HostAlarm` that decides which deadlines are routine.
   TICKWHEEL_INLINE void hold_back(bool holding) noexcept {
+    assert(running_);
     if (holding != holding_) {
       holding_ = holding;
       held_.take_all([this](Link& link) { slots_.file(as_node(link)); });
@@ -107,7 +109,7 @@ class AdvanceState {
   const Node* periodic_id_ = nullptr;
   TimePoint target_;
   Tick target_tick_ = 0;
-  TimePoint began_;
+  CatchUpTurn turn_;
   List held_;
 };
 

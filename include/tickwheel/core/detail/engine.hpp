@@ -22,9 +22,7 @@
 //                              of a periodic timer's run      an earlier time
 //   held        the advance    being scheduled by a callback  filing, when the advance reaches its
 //                              for a tick that is due         target or stops
-//   cancelled   its old list   a cancel                       a flush; a Timer also by a start,
-//   which
-//                                                             leaves it there until the flush
+//   cancelled   its old list   a cancel                       a flush; a Timer also by a start
 //   running     nothing        the start of a one-shot's run  its end; a Timer also by a start
 //
 // Arriving, filed and held nodes are *scheduled*. Postponing one only stores its new deadline.
@@ -38,6 +36,16 @@
 //   AdvanceState   the target, the held nodes and the running callback      advance_state.hpp
 //   HostAlarm      telling the *host*, the loop that advances, when to wake host_alarm.hpp
 //   Interrupts     requests from other threads                              interrupts.hpp
+//
+//   word        meaning
+//   to settle   to flush the journal, if it has anything
+//   routine     of a deadline: it needs no new level, is no news to the host and is not held back
+//   simple      of an id: one-shot, with no destructor to run
+//   lasting     of a timer: the library's own, which `clear` leaves scheduled
+//   alarm       the time at which the host has been told to advance
+//   review      a look at the whole wheel, in case the alarm must be earlier for upkeep
+//   to claim    to note which thread has the wheel, so that only that one calls the hook
+//   surplus     empty blocks of the pool that are to be returned
 //
 // `Engine` schedules, moves and cancels with these parts, and `Advance` (advance.hpp) runs timers
 // with them. Both call user code (callbacks, destructors of captures, hooks) only when every part
@@ -123,6 +131,7 @@ class alignas(flag::all + 1) Engine {
   [[nodiscard]] Tally& tally() noexcept { return tally_; }
   [[nodiscard]] AdvanceState& advance() noexcept { return advance_; }
   [[nodiscard]] Interrupts& interrupts() noexcept { return interrupts_; }
+  [[nodiscard]] const HostAlarm& alarm() const noexcept { return alarm_; }
 
   [[nodiscard]] TICKWHEEL_INLINE std::size_t size() const noexcept {
     return static_cast<std::size_t>(timers_scheduled() - tally_.timers_cancelled -
@@ -283,15 +292,19 @@ class alignas(flag::all + 1) Engine {
   }
 
   void clear() noexcept {
-    cancel_all_but([](const Node& node) { return node.callable.lasting(); });
+    List dropped;
+    unschedule_all_but([](const Node& node) { return node.callable.lasting(); }, dropped);
     claim_for_hook();
-    interrupts_.raise_for_scheduled_timers();
+    interrupts_.raise_for_clear();
+    dispose_all(dropped);
   }
 
   /// Lasting timers too, and whatever the destructors of captures schedule meanwhile.
   void drop_all() noexcept {
     do {
-      cancel_all_but([](const Node&) { return false; });
+      List dropped;
+      unschedule_all_but([](const Node&) { return false; }, dropped);
+      dispose_all(dropped);
     } while (size() != 0);
   }
 
@@ -496,12 +509,11 @@ class alignas(flag::all + 1) Engine {
     return true;
   }
 
+  /// Ids with captures go to `dropped`, so that all are unscheduled before a destructor can look.
   template <class Stays>
-  void cancel_all_but(Stays stays) noexcept {
+  void unschedule_all_but(Stays stays, List& dropped) noexcept {
     settle();
     const bool had_timers = size() != 0;
-    // Everything is unscheduled before the first destructor of a capture can look.
-    List dropped;
     dropped.reset();
     const auto drop = [&](Node& node) {
       if (!node.pooled()) {
@@ -528,6 +540,9 @@ class alignas(flag::all + 1) Engine {
     if (had_timers) {
       note_cancel();
     }
+  }
+
+  void dispose_all(List& dropped) noexcept {
     dropped.take_all([&](Link& link) { dispose(as_node(link), IdPool::Trim::later); });
     return_spare_memory();
   }

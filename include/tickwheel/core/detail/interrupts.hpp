@@ -22,8 +22,8 @@ class Interrupts;
 struct EnrolledLink : Link {};
 struct RaisedLink : Link {};
 
-/// Lets any thread cut one Timer's wait short, once. `Wheel::clear` raises it too, if the Timer is
-/// still scheduled afterwards. It is made and destroyed on the wheel's thread, and may outlive the
+/// Lets any thread cut one Timer's wait short, once. `Wheel::clear` raises it too, if its effect is
+/// to run the Timer. It is made and destroyed on the wheel's thread, and may outlive the
 /// wheel, but not the Timer.
 class Interrupt : private EnrolledLink, private RaisedLink {
  public:
@@ -94,9 +94,9 @@ class Interrupts {
     note_none_raised();
   }
 
-  void raise_for_scheduled_timers() noexcept {
+  void raise_for_clear() noexcept {
     for (Link* link = enrolled_.next; link != &enrolled_; link = link->next) {
-      if (Interrupt& interrupt = enrolled(*link); interrupt.timer_.scheduled()) {
+      if (Interrupt& interrupt = enrolled(*link); interrupt.effect_ == Interrupt::Effect::run) {
         interrupt.raise();
       }
     }

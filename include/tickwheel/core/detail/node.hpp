@@ -94,13 +94,13 @@ TICKWHEEL_INLINE void prefetch_node(const Link* node) noexcept {
 }
 
 /// A base of its own, to lie ahead of the node, beside the other fields that `touch` reads.
-struct Interval {
+struct LastDelay {
   /// The last delay or period.
   Duration interval;
 };
 
 /// The node inside a `Timer`: 64 bytes.
-struct OwnedNode : Interval, Node {
+struct OwnedNode : LastDelay, Node {
   [[nodiscard]] TICKWHEEL_INLINE bool scheduled() const noexcept {
     return !idle() && !cancelled_timer();
   }

@@ -58,4 +58,26 @@ inline bool must_yield(TimePoint began, TimePoint now, Duration resolution) noex
   return now > saturating_add(began, std::max(resolution, shortest_turn));
 }
 
+/// The turns of a host that may be away between them. One that comes once a frame needs turns as
+/// long as its absences, or it would never catch up.
+class CatchUpTurn {
+ public:
+  explicit CatchUpTurn(TimePoint start) noexcept : began_{start}, last_seen_{start} {}
+
+  void begin(TimePoint now) noexcept {
+    away_ = now > last_seen_ ? span(last_seen_, now) : 0;
+    began_ = last_seen_ = now;
+  }
+
+  [[nodiscard]] bool is_over(TimePoint now, Duration resolution) noexcept {
+    last_seen_ = now;
+    return must_yield(began_, now, resolution) && span(began_, now) > away_;
+  }
+
+ private:
+  TimePoint began_;
+  TimePoint last_seen_;
+  std::uint64_t away_ = 0;
+};
+
 }  // namespace tickwheel::detail

@@ -4,15 +4,20 @@
 //
 // Reading `steady_clock` costs about 30 ns, and its fence keeps the cache misses of successive
 // operations from overlapping. A deadline does not need the exact time, only one that is not too
-// early. So for a few microseconds after a reading, the *window*, the time is estimated from the
+// early. So for a few microseconds after a reading, its *window*, the time is estimated from the
 // processor's cycle counter, at a rate that is too high on purpose.
 //
 // A counter that jumps, stops or differs between cores nearly always falls outside the window, and
 // the reading that follows catches it out. One assumption remains: between two calls, the counter
 // does not fall behind by more than `margin` and yet land inside the window.
+//
+// Without a fence the counter is read *ahead* of earlier instructions. Those may still learn of a
+// later time from another thread, so a deadline does without the fence only if that cannot change
+// its tick.
 
-#include <tickwheel/core/clock.hpp>
 #include <tickwheel/core/detail/compiler.hpp>
+#include <tickwheel/core/detail/cycle_counter.hpp>
+#include <tickwheel/core/detail/precision.hpp>
 #include <tickwheel/core/time.hpp>
 
 #include <algorithm>
@@ -21,63 +26,34 @@
 
 namespace tickwheel::detail {
 
-/// The processor's counter, and the clock that it is measured against.
-struct CycleCounter {
-  static TimePoint now() noexcept { return steady_time(); }
-
-#if defined(__GNUC__) && defined(__x86_64__)
-  static bool is_invariant() noexcept {
-    constexpr std::uint32_t extended_leaves = 0x8000'0000;
-    constexpr std::uint32_t power_leaf = 0x8000'0007;
-    constexpr std::uint32_t invariant_bit = 1U << 8;
-    // A virtual machine traps each question.
-    static const bool answer =
-        ask(extended_leaves).eax >= power_leaf && (ask(power_leaf).edx & invariant_bit) != 0;
-    return answer;
-  }
-  TICKWHEEL_INLINE static std::uint64_t count() noexcept { return __builtin_ia32_rdtsc(); }
-
- private:
-  struct Registers {
-    std::uint32_t eax, ebx, ecx, edx;
-  };
-  static Registers ask(std::uint32_t leaf) noexcept {
-    Registers out{leaf, 0, 0, 0};
-    __asm__ __volatile__("cpuid" : "+a"(out.eax), "=b"(out.ebx), "+c"(out.ecx), "=d"(out.edx));
-    return out;
-  }
-#elif defined(__GNUC__) && defined(__aarch64__)
-  /// The architecture fixes its rate.
-  static bool is_invariant() noexcept { return true; }
-  TICKWHEEL_INLINE static std::uint64_t count() noexcept {
-    std::uint64_t value = 0;
-    __asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(value));
-    return value;
-  }
-#else
-  static bool is_invariant() noexcept { return false; }
-  static std::uint64_t count() noexcept { return 0; }
-#endif
-};
-
 /// For one thread at a time. `Source` is `CycleCounter`, or a test's stand-in.
 template <class Source>
 class BasicPresent {
  public:
-  /// Up to this, an error of microseconds would show.
-  static constexpr Duration longest_exact_delay = std::chrono::microseconds{100};
-  static constexpr bool suits(Duration resolution) noexcept {
-    return resolution >= std::chrono::microseconds{10};
-  }
-
   constexpr explicit BasicPresent(Source source = {}) noexcept : source_{source} {}
 
-  [[nodiscard]] TICKWHEEL_INLINE TimePoint deadline_after(Duration delay) noexcept {
-    return saturating_add(delay > longest_exact_delay ? upper_bound() : source_.now(), delay);
+  /// For a `precision` that estimates.
+  [[nodiscard]] TICKWHEEL_INLINE TimePoint deadline_after(Duration delay,
+                                                          const Precision& precision) noexcept {
+    if (precision.reads_ahead(delay)) [[likely]] {
+      const TimePoint deadline = saturating_add(upper_bound_ahead(), delay);
+      if (!precision.near_its_tick(deadline)) [[likely]] {
+        return deadline;
+      }
+    }
+    return deadline_in_order(delay);
   }
 
   /// Not before this call began, at most 5 µs after it returns, and not before the last answer.
   [[nodiscard]] TICKWHEEL_INLINE TimePoint upper_bound() noexcept {
+    if (estimates_left_ != 0) {
+      source_.fence();
+    }
+    return upper_bound_ahead();
+  }
+
+  /// The same, but perhaps for a moment up to `longest_lead` before the call.
+  [[nodiscard]] TICKWHEEL_INLINE TimePoint upper_bound_ahead() noexcept {
     if (estimates_left_ != 0) [[likely]] {
       const std::uint64_t counted = source_.count() - stamp_;
       if (counted < window_counts_ && counted > counted_) [[likely]] {
@@ -94,7 +70,7 @@ class BasicPresent {
  private:
   /// An estimate is late by at most `margin + slowest_reading + window * (fastest - slowest)`.
   static constexpr Duration window{6'500};
-  /// The processor may read the counter ahead of earlier instructions.
+  /// For a coarse counter, and for cores that differ a little.
   static constexpr Duration margin{1'000};
   /// A slower one was interrupted, and the time before it would be counted twice.
   static constexpr Duration slowest_reading{500};
@@ -117,6 +93,10 @@ class BasicPresent {
     std::uint64_t after;
   };
 
+  TICKWHEEL_NOINLINE TimePoint deadline_in_order(Duration delay) noexcept {
+    return saturating_add(delay > longest_exact_delay ? upper_bound() : source_.now(), delay);
+  }
+
   [[nodiscard]] TICKWHEEL_INLINE TimePoint estimate() const noexcept {
     return std::max(floor_, after(base_, counted_ * scaled_rate_ >> fraction_bits));
   }
@@ -130,6 +110,7 @@ class BasicPresent {
     estimates_left_ = 0;
     TimePoint reading;
     if (busy_ && !given_up_) {
+      source_.fence();
       const Sample sample{source_.count(), source_.now(), source_.count()};
       reading = sample.time;
       trusted_ ? check_and_open(sample) : learn(sample);

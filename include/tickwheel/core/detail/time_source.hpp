@@ -2,6 +2,7 @@
 
 #include <tickwheel/core/clock.hpp>
 #include <tickwheel/core/detail/compiler.hpp>
+#include <tickwheel/core/detail/precision.hpp>
 #include <tickwheel/core/detail/present.hpp>
 #include <tickwheel/core/options.hpp>
 #include <tickwheel/core/time.hpp>
@@ -14,9 +15,8 @@ namespace tickwheel::detail {
 class TimeSource {
  public:
   explicit TimeSource(const WheelOptions& options)
-      : manual_{options.clock == manual_time},
-        estimates_{options.clock == Clock{steady_time} && !options.exact_readings &&
-                   Present::suits(options.resolution)},
+      : precision_{options.clock, options.resolution, options.exact_readings},
+        manual_{options.clock == manual_time},
         reached_{start_time(options.clock)},
         clock_{options.clock} {}
 
@@ -33,16 +33,26 @@ class TimeSource {
 
   /// `now()`, or up to 5 µs later. Nothing may expire by it.
   [[nodiscard]] TICKWHEEL_INLINE TimePoint upper_bound() {
-    return estimates_ ? present_.upper_bound() : now();
+    return precision_.estimates() ? present_.upper_bound() : now();
   }
 
   [[nodiscard]] TICKWHEEL_INLINE TimePoint deadline_after(Duration delay) {
-    return saturating_add(delay > Present::longest_exact_delay ? upper_bound() : now(), delay);
+    // The first test implies the second, but is all that the common case then needs.
+    if (precision_.reads_ahead(delay) || precision_.estimates()) {
+      return present_.deadline_after(delay, precision_);
+    }
+    return saturating_add(now(), delay);
+  }
+
+  /// `now() < time`, mostly without reading the clock.
+  [[nodiscard]] TICKWHEEL_INLINE bool is_before(TimePoint time) {
+    return (precision_.estimates() && present_.upper_bound_ahead() + longest_lead < time) ||
+           now() < time;
   }
 
  private:
+  Precision precision_;
   bool manual_;
-  bool estimates_;
   TimePoint reached_;
   Present present_;
   Clock clock_;

@@ -34,6 +34,11 @@ struct WheelAccess {
     return wheel.engine().time().upper_bound();
   }
 
+  /// `wheel.now() < time`, mostly without reading the clock.
+  TICKWHEEL_INLINE static bool is_before(const Wheel& wheel, TimePoint time) {
+    return wheel.engine().time().is_before(time);
+  }
+
   /// As `wheel.clear()`, until it is empty: lasting timers go too.
   static void drop_all(Wheel& wheel) noexcept { wheel.engine().drop_all(); }
 
