@@ -62,7 +62,7 @@ class ExpiringMap {
     checked(ttl);
     const std::uint32_t hash = entries_.hash_of(key);
     Entry* old = entries_.find(key, hash);
-    if (old != nullptr && expired(*old, now_for(*old))) {
+    if (old != nullptr && expired(*old)) {
       const detail::Lifetime::Watch watch{lifetime_};
       entries_.expire(*old);
       if (!watch.alive()) {
@@ -71,7 +71,7 @@ class ExpiringMap {
       old = entries_.find(key, hash);
     }
     entries_.insert(old, hash, std::move(key), std::move(value),
-                    [ttl](Timer& timer) { timer.start(ttl); });
+                    [ttl](Timer& timer) { detail::WheelAccess::start_in_order(timer, ttl); });
     return old == nullptr;
   }
 
@@ -136,22 +136,16 @@ class ExpiringMap {
     return detail::WheelAccess::node(entry.timer).deadline;
   }
 
-  /// The time to judge this entry by. The cheap upper bound will do where it proves the value live;
-  /// only the clock can prove it expired.
-  [[nodiscard]] TICKWHEEL_INLINE TimePoint now_for(Entry& entry) const {
-    const TimePoint bound = detail::WheelAccess::upper_bound(entries_.wheel());
-    return bound < deadline_of(entry) ? bound : entries_.wheel().now();
-  }
-
   /// A saturated deadline is never reached, as on the wheel.
-  static bool expired(Entry& entry, TimePoint now) noexcept {
-    return deadline_of(entry) <= now && deadline_of(entry) != TimePoint::max();
+  [[nodiscard]] TICKWHEEL_INLINE bool expired(Entry& entry) const {
+    return deadline_of(entry) != TimePoint::max() &&
+           !detail::WheelAccess::is_before(entries_.wheel(), deadline_of(entry));
   }
 
   /// The live entry, or null. It changes nothing.
   [[nodiscard]] const Entry* peek(const Key& key) const {
     Entry* entry = entries_.find(key);
-    return entry != nullptr && !expired(*entry, now_for(*entry)) ? entry : nullptr;
+    return entry != nullptr && !expired(*entry) ? entry : nullptr;
   }
 
   /// If it returns null, the map and whatever `key` refers to may be gone.
@@ -160,13 +154,12 @@ class ExpiringMap {
     if (entry == nullptr) {
       return nullptr;
     }
-    const TimePoint now = now_for(*entry);
-    if (expired(*entry, now)) {
+    if (expired(*entry)) {
       entries_.expire(*entry);
       return nullptr;
     }
     if (postpone) {
-      entry->timer.touch(now);
+      detail::WheelAccess::touch_in_order(entry->timer);
     }
     return entry;
   }

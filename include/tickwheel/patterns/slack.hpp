@@ -27,10 +27,9 @@ namespace tickwheel {
   return shared == TimePoint::max() ? deadline : shared;
 }
 
-/// The same for the deadline `wheel.now() + delay`.
+/// The same for the deadline `delay` from now.
 [[nodiscard]] inline TimePoint with_slack(const Wheel& wheel, Delay delay, Delay slack) {
-  const TimePoint now = detail::WheelAccess::upper_bound(wheel);
-  return with_slack(wheel, detail::saturating_add(now, delay.duration()), slack);
+  return with_slack(wheel, detail::WheelAccess::deadline_after(wheel, delay), slack);
 }
 
 }  // namespace tickwheel

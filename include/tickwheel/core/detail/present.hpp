@@ -44,6 +44,11 @@ class BasicPresent {
     return deadline_in_order(delay);
   }
 
+  /// The same, always with the fence.
+  [[nodiscard]] TICKWHEEL_NOINLINE TimePoint deadline_in_order(Duration delay) noexcept {
+    return saturating_add(delay > longest_exact_delay ? upper_bound() : source_.now(), delay);
+  }
+
   /// Not before this call began, at most 5 µs after it returns, and not before the last answer.
   [[nodiscard]] TICKWHEEL_INLINE TimePoint upper_bound() noexcept {
     if (estimates_left_ != 0) {
@@ -92,10 +97,6 @@ class BasicPresent {
     TimePoint time;
     std::uint64_t after;
   };
-
-  TICKWHEEL_NOINLINE TimePoint deadline_in_order(Duration delay) noexcept {
-    return saturating_add(delay > longest_exact_delay ? upper_bound() : source_.now(), delay);
-  }
 
   [[nodiscard]] TICKWHEEL_INLINE TimePoint estimate() const noexcept {
     return std::max(floor_, after(base_, counted_ * scaled_rate_ >> fraction_bits));

@@ -31,17 +31,17 @@ class TimeSource {
     return manual_ ? reached_ : std::max(ClockAccess::read(clock_), reached_);
   }
 
-  /// `now()`, or up to 5 µs later. Nothing may expire by it.
-  [[nodiscard]] TICKWHEEL_INLINE TimePoint upper_bound() {
-    return precision_.estimates() ? present_.upper_bound() : now();
-  }
-
   [[nodiscard]] TICKWHEEL_INLINE TimePoint deadline_after(Duration delay) {
     // The first test implies the second, but is all that the common case then needs.
     if (precision_.reads_ahead(delay) || precision_.estimates()) {
       return present_.deadline_after(delay, precision_);
     }
     return saturating_add(now(), delay);
+  }
+
+  [[nodiscard]] TimePoint deadline_in_order(Duration delay) {
+    return precision_.estimates() ? present_.deadline_in_order(delay)
+                                  : saturating_add(now(), delay);
   }
 
   /// `now() < time`, mostly without reading the clock.

@@ -8,6 +8,7 @@
 #include <tickwheel/core/timer.hpp>
 #include <tickwheel/core/wheel.hpp>
 
+#include <cassert>
 #include <cstddef>
 #include <memory>
 #include <utility>
@@ -25,13 +26,20 @@ struct WheelAccess {
   }
 
   /// The deadline that `schedule_after` would give.
-  TICKWHEEL_INLINE static TimePoint deadline_after(Wheel& wheel, Delay delay) {
+  TICKWHEEL_INLINE static TimePoint deadline_after(const Wheel& wheel, Delay delay) {
     return wheel.engine().time().deadline_after(delay.duration());
   }
 
-  /// `wheel.now()`, or up to 5 µs later. Nothing may expire by it.
-  TICKWHEEL_INLINE static TimePoint upper_bound(const Wheel& wheel) {
-    return wheel.engine().time().upper_bound();
+  /// As `timer.start(delay)` and `timer.touch()`, for an owner that acts on the deadline itself and
+  /// not on its tick. It is never short, whatever time another thread has just shown.
+  static void start_in_order(Timer& timer, Delay delay) {
+    Engine& wheel = timer.engine();
+    wheel.start(timer.node_, wheel.time().deadline_in_order(delay.duration()), delay.duration(),
+                flag::touchable);
+  }
+  static void touch_in_order(Timer& timer) {
+    assert(timer.touchable());
+    timer.postpone_to(timer.engine().time().deadline_in_order(timer.node_.interval));
   }
 
   /// `wheel.now() < time`, mostly without reading the clock.
