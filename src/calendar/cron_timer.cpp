@@ -107,7 +107,7 @@ void CronTimer::run_one(WallTime now) {
   wait_for(next_to_run(occurrence));
   reached_ = occurrence;
   if (!too_late && !history_.covered_until(occurrence)) {
-    history_.add(occurrence);
+    history_.add(cron_, occurrence);
     handler_(occurrence);
   }
 }

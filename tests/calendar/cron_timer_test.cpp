@@ -186,6 +186,26 @@ TEST_F(CronTimers, AClockThatWasYearsAheadDoesNotSilenceIt) {
   EXPECT_EQ(take_runs(), "13:55 14:00 14:05 14:10 14:15 14:20 14:25 14:30");
 }
 
+TEST_F(CronTimers, NightsAndSuspendsInItsPastDoNotMakeItLoseRunsAfterAStepBack) {
+  for (const Duration suspend : {0h, 24h}) {
+    Wheel manual{{.clock = manual_time}};
+    set_wall_time(manual, start);
+    int count = 0;
+    const CronTimer timer{manual, {"0 9-18 * * *", "UTC"}, [&] { ++count; }};
+    for (int day = 0; day < 7; ++day) {
+      set_wall_time(manual, wall_time(manual) + suspend);
+      manual.advance_by(24h);
+    }
+    const WallTime true_time = wall_time(manual);
+    set_wall_time(manual, true_time + 5h);
+    manual.advance_by(1h);  // it runs for 17:00 and 18:00
+    count = 0;
+    set_wall_time(manual, true_time + 1h);
+    manual.advance_by(6h);
+    EXPECT_EQ(count, 3) << "14:00, 15:00 and 16:00";
+  }
+}
+
 TEST_F(CronTimers, UnderRandomStepsNothingRunsEarlyOrTwice) {
   std::mt19937 random{13};
   for (const CatchUp catch_up : {CatchUp::once, CatchUp::none, CatchUp::all}) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <tickwheel/calendar/cron.hpp>
+
 #include <array>
 #include <cassert>
 #include <chrono>
@@ -11,7 +13,8 @@ namespace tickwheel::detail {
 /// The occurrences that have run, as a few spans of time that cover them all.
 ///
 /// The last one alone would keep any from running twice. But a clock that was years ahead for a
-/// moment would then silence the schedule for years. So the longest gaps between runs stay open.
+/// moment would then silence the schedule for years. So a few gaps, in which occurrences were
+/// left out, stay open.
 class RunHistory {
  public:
   using Time = std::chrono::sys_seconds;
@@ -26,15 +29,17 @@ class RunHistory {
     return std::nullopt;
   }
 
-  void add(Time time) noexcept {
+  void add(const Cron& cron, Time time) {
     assert(!covered_until(time));
     std::size_t place = size_++;
     for (; place > 0 && spans_[place - 1].first > time; --place) {
       spans_[place] = spans_[place - 1];
     }
     spans_[place] = {time, time};
-    if (size_ == spans_.size()) {
-      close_shortest_gap(place);
+    if (place > 0 && cron.next(spans_[place - 1].last) == time) {
+      close(place - 1);
+    } else if (size_ == spans_.size()) {
+      close(shortest_gap_away_from(place));
     }
   }
 
@@ -44,17 +49,24 @@ class RunHistory {
     Time last;
   };
 
-  /// The gap after the newest run stays open, since that is where the schedule goes on.
-  void close_shortest_gap(std::size_t newest) noexcept {
-    const auto gap_after = [&](std::size_t index) {
-      return index == newest ? Time::duration::max() : spans_[index + 1].first - spans_[index].last;
+  /// The gaps on both sides of the newest span stay open. The schedule goes on in the later one,
+  /// and if the clock has just jumped ahead by mistake, it will come back to the earlier one.
+  [[nodiscard]] std::size_t shortest_gap_away_from(std::size_t newest) const noexcept {
+    const auto length = [&](std::size_t gap) {
+      return gap == newest || gap + 1 == newest ? Time::duration::max()
+                                                : spans_[gap + 1].first - spans_[gap].last;
     };
     std::size_t shortest = 0;
-    for (std::size_t index = 1; index + 1 < size_; ++index) {
-      shortest = gap_after(index) < gap_after(shortest) ? index : shortest;
+    for (std::size_t gap = 1; gap + 1 < size_; ++gap) {
+      shortest = length(gap) < length(shortest) ? gap : shortest;
     }
-    spans_[shortest].last = spans_[shortest + 1].last;
-    for (std::size_t index = shortest + 1; index + 1 < size_; ++index) {
+    return shortest;
+  }
+
+  /// A gap has the index of the span before it.
+  void close(std::size_t gap) noexcept {
+    spans_[gap].last = spans_[gap + 1].last;
+    for (std::size_t index = gap + 1; index + 1 < size_; ++index) {
       spans_[index] = spans_[index + 1];
     }
     --size_;
