@@ -58,7 +58,19 @@ std::optional<absl::TimeZone> load_zone_file(const fs::path& real_path) {
   return rules;
 }
 
-/// The path that the database lists under a name in lower case. A listing has no "." or "..".
+/// False also for a link that leads nowhere.
+bool leads_into(const fs::path& database, const fs::path& path) {
+  std::error_code failure;
+  const fs::path real_path = fs::canonical(path, failure);
+  if (failure) {
+    return false;
+  }
+  const fs::path real_database = fs::canonical(database);
+  return std::ranges::mismatch(real_database, real_path).in1 == real_database.end();
+}
+
+/// The path that the database lists under a name in lower case. A listing has no "." or "..", and
+/// no part of the path leads outside.
 std::optional<fs::path> listed_path(const fs::path& database, std::string_view name) {
   fs::path found;
   for (std::size_t begin = 0; begin <= name.size();) {
@@ -70,7 +82,7 @@ std::optional<fs::path> listed_path(const fs::path& database, std::string_view n
         fs::directory_iterator{database / found}, {}, [&](const fs::directory_entry& listed) {
           return lower_case(listed.path().filename().string()) == name.substr(begin, end - begin);
         });
-    if (entry == fs::directory_iterator{}) {
+    if (entry == fs::directory_iterator{} || !leads_into(database, entry->path())) {
       return std::nullopt;
     }
     found /= entry->path().filename();
@@ -85,15 +97,10 @@ std::optional<Zone> load_from_database(const fs::path& folder, std::string_view 
     return std::nullopt;
   }
   const std::optional<fs::path> listed = listed_path(folder, name);
-  if (!listed || !fs::exists(folder / *listed)) {
+  if (!listed) {
     return std::nullopt;
   }
-  const fs::path real_path = fs::canonical(folder / *listed);
-  const fs::path real_folder = fs::canonical(folder);
-  if (std::ranges::mismatch(real_folder, real_path).in1 != real_folder.end()) {
-    return std::nullopt;
-  }
-  const std::optional<absl::TimeZone> rules = load_zone_file(real_path);
+  const std::optional<absl::TimeZone> rules = load_zone_file(fs::canonical(folder / *listed));
   return rules ? std::optional<Zone>{{listed->generic_string(), *rules}} : std::nullopt;
 }
 

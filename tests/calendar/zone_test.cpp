@@ -81,7 +81,7 @@ TEST_F(OwnDatabase, NoNameReachesAFileOutsideIt) {
   EXPECT_EQ(summer_offset("alias"), 9h);
   const std::string names[] = {
       outside, "file:" + outside.string(), "../zones-outside", "Area/../../zones-outside",
-      "Link",  "Up/zones-outside",         "Europe/Berlin"};
+      "Link",  "Up/zones-outside",         "Europe/Berlin",    "Up/zones/Area/Inside"};
   for (const std::string& name : names) {
     EXPECT_TRUE(refused("@daily", name, "is unknown")) << name;
     EXPECT_TRUE(refused("CRON_TZ=" + name + " @daily", "UTC", "is unknown")) << name;
@@ -91,9 +91,11 @@ TEST_F(OwnDatabase, NoNameReachesAFileOutsideIt) {
 TEST_F(OwnDatabase, BrokenFilesAreRefused) {
   std::ofstream{database / "Damaged"} << "TZif2 and no more";
   fs::create_symlink("Gone", database / "Dangling");
+  fs::create_symlink("Loop", database / "Loop");
   ASSERT_EQ(mkfifo((database / "Pipe").c_str(), 0600), 0);
   EXPECT_TRUE(refused("@daily", "Damaged", "is damaged"));
   EXPECT_TRUE(refused("@daily", "Dangling", "is unknown"));
+  EXPECT_TRUE(refused("@daily", "Loop", "is unknown"));
   EXPECT_TRUE(refused("@daily", "Pipe", "is unknown"));
 }
 
