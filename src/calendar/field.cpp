@@ -126,9 +126,10 @@ std::pair<unsigned, unsigned> Field::range(std::string_view text, bool has_step)
   if (&kind_ == &day_of_week && last == 0) {
     return {first, second_sunday};
   }
-  complain("the range " + in_quotes(text) + " runs backwards; write it as " +
-           std::to_string(first) + '-' + std::to_string(kind_.most) + ',' +
-           std::to_string(kind_.least) + '-' + std::to_string(last));
+  const std::string halves = std::to_string(first) + '-' + std::to_string(kind_.most) + ',' +
+                             std::to_string(kind_.least) + '-' + std::to_string(last);
+  complain("the range " + in_quotes(text) + " runs backwards; " +
+           (has_step ? "list the values instead" : "write it as " + halves));
 }
 
 unsigned Field::value(std::string_view text) const {

@@ -49,6 +49,10 @@ std::optional<std::string_view> take_zone(std::string_view& text) {
   }
   text = trimmed(text.substr(equals + 1));
   const std::string_view zone = take_word(text);
+  // As from CRON_TZ=$ZONE, with a variable that is not set.
+  if (zone.empty() || zone.find_first_of("0123456789*@") == 0) {
+    refuse("the name of a time zone is missing after the = in the cron expression");
+  }
   const bool has_quotes =
       zone.size() >= 2 && zone.front() == zone.back() && (zone[0] == '"' || zone[0] == '\'');
   return has_quotes ? zone.substr(1, zone.size() - 2) : zone;
@@ -108,7 +112,9 @@ Pattern parse_fields(const Words& words, const std::string& text) {
     }
   }
   day.complain("it can never match, as no year has such a day in month " + in_quotes(month.text()) +
-               (weekday.text() == "*" ? "" : " on day of week " + in_quotes(weekday.text())));
+               (weekday.text() == "*" || weekday.text() == "?"
+                    ? ""
+                    : " on day of week " + in_quotes(weekday.text())));
 }
 
 }  // namespace

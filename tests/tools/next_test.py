@@ -76,7 +76,7 @@ class Next(unittest.TestCase):
         self.refuses(["CRON_TZ=UTC @daily", *BERLIN], "--zone would have no effect")
         self.refuses(["@daily", "--count", "1M"], "--count: '1M' is too many")
         for typed in ("01/02/2025", "01-02-03", "2025-02-30", "2025-01-01 9pm", "2025-01-01 24:00",
-                      "2025-01-01 09:00 CET", ""):
+                      "2025-01-01 09:00 CET", "2025-01-01-09:00", "2025-01-01 09:00+99", ""):
             self.refuses(["@daily", "--from", typed], f"--from: '{typed}' is not a time")
         self.refuses(["@daily", *BERLIN, "--from", "2025-03-30 02:30"], "is skipped")
         self.refuses(["@daily", *BERLIN, "--from", "2025-10-26 02:30"], "add +02:00 or +01:00")

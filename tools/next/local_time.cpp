@@ -31,13 +31,16 @@ std::optional<TypedTime> read_time(const std::string& text) {
   if (!take("%Y-%m-%d") || parts.tm_year + 1900 < 1000) {
     return std::nullopt;
   }
-  if ((take("T%H:%M") || take(" %H:%M")) && take(":%S") && take(".")) {
+  const bool has_time = take("T%H:%M") || take(" %H:%M");
+  if (has_time && take(":%S") && take(".")) {
     rest += std::strspn(rest, "0123456789");  // no run falls within a second
   }
-  const bool has_offset = take(" %z") || take(" UTC");
+  // In 2025-03-30-09:00, the end is more likely a time than an offset.
+  const bool has_offset = take(has_time ? " %z" : " Z") || take(" UTC");
   const std::chrono::year_month_day date =
       std::chrono::year{parts.tm_year + 1900} / (parts.tm_mon + 1) / parts.tm_mday;
-  if (!take(" ") || *rest != '\0' || !date.ok()) {
+  if (!take(" ") || *rest != '\0' || !date.ok() ||
+      std::chrono::abs(std::chrono::seconds{parts.tm_gmtoff}) >= std::chrono::days{1}) {
     return std::nullopt;
   }
   return TypedTime{
