@@ -77,4 +77,5 @@ if(TICKWHEEL_BUILD_TESTS)
 endif()
 
 add_subdirectory(asio_server)
+add_subdirectory(calendar)
 add_subdirectory(durable)

@@ -33,8 +33,8 @@ inline void set_wall_clock(Wheel& wheel, std::function<WallTime()> clock) {
 }
 
 /// A `Timer` for a time on the wall clock. It never runs before the clock shows that time, and
-/// notices a step of the clock or a suspend within a second. It has a Timer's rules for threads,
-/// callbacks and outliving the wheel.
+/// notices a step of the clock or a suspend within a second and a tick. It has a Timer's rules for
+/// threads, callbacks and outliving the wheel.
 class WallTimer {
  public:
   /// Post: not scheduled. Throws `std::invalid_argument` for an empty callable.
