@@ -139,15 +139,13 @@ TEST_F(CronTimers, CatchingUpOnAllLetsTheHostAndOtherTimersGoFirst) {
                           time.reading += 300us;
                         },
                         {.catch_up = CatchUp::all}};
-  wheel.schedule_after(1s, log.adds('o'));
-  stepped = 1h;
-  advance_at(999ms);  // a host that has been away for longer gives a longer turn
-  advance_at(1s);
+  wheel.schedule_after(10s, log.adds('o'));
+  advance_at(1h);
   EXPECT_EQ(runs.size(), 4U);
   EXPECT_EQ(log.take(), "o");
   run_for(1900ms);
-  ASSERT_EQ(runs.size(), 3602U);
-  EXPECT_EQ(runs.back(), start + 3602s);
+  ASSERT_EQ(runs.size(), 3601U);
+  EXPECT_EQ(runs.back(), start + 3601s);
 }
 
 TEST_F(CronTimers, ItDoesSoInManualTimeToo) {

@@ -345,8 +345,14 @@ TEST_F(MissedRuns, ABurstOfSlowRunsHoldsUpNeitherTheHostNorOtherTimers) {
 TEST_F(MissedRuns, ABurstKeepsUpOnAHostThatAdvancesOnceAFrame) {
   wheel.schedule_every(4ms, [&] { time.reading += 1100us; }, {.missed = Missed::burst});
   for (Duration frame = 16ms; frame <= 1600ms; frame += 16ms) {
-    ASSERT_EQ(advance_at(frame), 4U);
+    advance_at(frame);
   }
+  EXPECT_EQ(wheel.stats().run, 400U);
+}
+
+TEST_F(MissedRuns, ABurstAfterOneLongStallStillYields) {
+  wheel.schedule_every(1ms, [&] { time.reading += 5ms; }, {.missed = Missed::burst});
+  EXPECT_EQ(advance_at(1h), 2U);
 }
 
 TEST_F(MissedRuns, ABurstThatHasYieldedStillMakesUpEveryRun) {

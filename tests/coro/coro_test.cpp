@@ -414,7 +414,7 @@ TEST_F(CoroInterval, ABodySlowerThanThePeriodLetsEachAdvanceReturn) {
   const Task task = body();
   time += 20ms;
   wheel->advance();
-  EXPECT_EQ(log, "20 35 ");
+  EXPECT_EQ(log, "20 ");
 }
 
 TEST_F(CoroInterval, CatchingUpDoesNotHoldUpADeadline) {

@@ -74,6 +74,7 @@ void ReferenceModel::begin_advance(TimePoint to) {
   const TimePoint present = now();
   target_ = std::max(target_, clock_ != nullptr ? std::min(to, present) : to);
   began_ = present;
+  away_before_ = away_;
   away_ = nanoseconds_from(std::exchange(last_seen_, present), present);
   advancing_ = true;
 }
@@ -169,7 +170,8 @@ void ReferenceModel::schedule_next_run(Key key) {
 bool ReferenceModel::catch_up_turn_is_over() {
   last_seen_ = now();
   const Duration shortest = std::max<Duration>(grid_.resolution, std::chrono::milliseconds{1});
-  return now() > shifted(began_, shortest) && nanoseconds_from(began_, now()) > away_;
+  return now() > shifted(began_, shortest) &&
+         nanoseconds_from(began_, now()) > std::min(away_, away_before_);
 }
 
 void ReferenceModel::file(Key key, std::uint64_t rank) {

@@ -113,6 +113,7 @@ class ReferenceModel {
   TimePoint began_;         // when the last advance was called
   TimePoint last_seen_;     // that, or when a missed run was last made up
   std::uint64_t away_ = 0;  // nanoseconds from then to the last advance
+  std::uint64_t away_before_ = 0;
   bool advancing_ = false;
   Queue queue_;
   std::vector<Entry> timers_;  // by key

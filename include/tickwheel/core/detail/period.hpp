@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <utility>
 
 namespace tickwheel::detail {
 
@@ -59,25 +60,27 @@ inline bool must_yield(TimePoint began, TimePoint now, Duration resolution) noex
 }
 
 /// The turns of a host that may be away between them. One that comes once a frame needs turns as
-/// long as its absences, or it would never catch up.
+/// long as its absences, or it would never catch up. A single stall earns no such turn.
 class CatchUpTurn {
  public:
   explicit CatchUpTurn(TimePoint start) noexcept : began_{start}, last_seen_{start} {}
 
   void begin(TimePoint now) noexcept {
-    away_ = now > last_seen_ ? span(last_seen_, now) : 0;
+    const std::uint64_t absence = now > last_seen_ ? span(last_seen_, now) : 0;
+    usual_absence_ = std::min(absence, std::exchange(last_absence_, absence));
     began_ = last_seen_ = now;
   }
 
   [[nodiscard]] bool is_over(TimePoint now, Duration resolution) noexcept {
     last_seen_ = now;
-    return must_yield(began_, now, resolution) && span(began_, now) > away_;
+    return must_yield(began_, now, resolution) && span(began_, now) > usual_absence_;
   }
 
  private:
   TimePoint began_;
   TimePoint last_seen_;
-  std::uint64_t away_ = 0;
+  std::uint64_t last_absence_ = 0;
+  std::uint64_t usual_absence_ = 0;
 };
 
 }  // namespace tickwheel::detail
