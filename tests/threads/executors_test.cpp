@@ -91,6 +91,8 @@ struct Bounded {
     queued.push_back(std::move(job));
   }
 
+  void operator()(Callback job) { post(std::move(job)); }
+
   /// Fresh each time, and of one type for all queues.
   auto executor() {
     return [this](Callback job) { post(std::move(job)); };
@@ -145,6 +147,8 @@ TEST_F(SharedFull, JobsKeepTheirOrderHoweverTheExecutorIsPassed) {
       [&] { return Executor{kept}; },
       [&] { return Executor{wrapped}; },
       [&] { return bounded->executor(); },
+      [&] { return std::ref(*bounded); },
+      [&] { return std::cref(wrapped); },
       [&] {
         return
             [bounded, one = 1](Callback job) { one == 1 ? bounded->post(std::move(job)) : void(); };
@@ -275,6 +279,20 @@ TEST(Executor, IsEmptyAndCopiesStateAsAFunctionDoes) {
   Executor{counting}(nullptr);
   counting(nullptr);
   EXPECT_EQ(seen, (Numbers{1, 2, 2}));
+}
+
+TEST(Executor, CallsTheOverloadThatAFunctionWould) {
+  struct Overloaded {
+    void operator()(Callback /*job*/) { seen->emplace_back("plain"); }
+    void operator()(Callback /*job*/) const { seen->emplace_back("const"); }
+    Texts* seen;
+  };
+  Texts seen;
+  Overloaded overloaded{&seen};
+  Executor{overloaded}(nullptr);
+  Executor{std::ref(overloaded)}(nullptr);
+  Executor{std::cref(overloaded)}(nullptr);
+  EXPECT_EQ(seen, (Texts{"plain", "plain", "const"}));
 }
 
 }  // namespace

@@ -59,7 +59,8 @@ class Executor {
     if constexpr (has_state) {
       call_ = origin->function();
     } else {
-      call_ = std::cref(origin->function());
+      // Not std::ref, which looks through a callable that is a std::reference_wrapper itself.
+      call_ = std::reference_wrapper<std::decay_t<F>>{origin->function()};
     }
     origin_ = std::move(origin);
   }
