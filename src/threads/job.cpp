@@ -65,7 +65,7 @@ class Job {
       return;
     }
     const std::size_t jobs = gauge_->jobs.fetch_sub(1) - 1;
-    if (jobs == gauge_->low_mark.load() && !gauge_->room->exchange(true)) {
+    if (jobs == gauge_->low_mark.load() && !gauge_->room.exchange(true)) {
       table_->wake();
     }
   }

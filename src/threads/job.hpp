@@ -18,7 +18,7 @@ struct Gauge {
   std::atomic<std::size_t> jobs{0};
   /// The job that takes the count down to this sets `room`, and wakes the host.
   std::atomic<std::size_t> low_mark{never};
-  std::shared_ptr<std::atomic<bool>> room;
+  std::atomic<bool> room{false};
 };
 
 /// Gives `executor` a job that redeems `ticket`: when it is called or, with a refusal, when it is

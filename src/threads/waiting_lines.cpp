@@ -9,13 +9,13 @@
 namespace tickwheel::detail {
 namespace {
 
-// The pause doubles for as long as no executor of the group takes a job. The usual one is for lines
-// that expect a signal, or have not had their turn.
+// A pause doubles for as long as no job is taken. The usual one is for lines that expect a signal,
+// or have not had their turn.
 constexpr Duration shortest_pause = std::chrono::microseconds{50};
 constexpr Duration usual_pause = std::chrono::milliseconds{1};
 constexpr Duration longest_pause = std::chrono::milliseconds{10};
 
-// The most work for one group in one turn of the host.
+// The most work for one list of lines in one turn of the host.
 constexpr std::size_t runs_per_turn = 1024;
 constexpr std::size_t full_lines_per_turn = 16;
 
@@ -65,14 +65,15 @@ WaitingLines::Line& WaitingLines::open(const std::shared_ptr<const ExecutorOrigi
   Line& line = fresh.front();
   line.origin = origin;
   line.gauge = std::make_shared<Gauge>();
-  line.gauge->room = group.room;
   group.by_bytes.emplace(origin->bytes, &line);
-
-  const TimePoint soon = saturating_add(table_.now(), shortest_pause);
-  group.retry_at = group.turns.empty() ? soon : std::min(group.retry_at, soon);
-  group.pause = shortest_pause;
-  group.turns.splice(group.turns.end(), fresh);
+  stall_first(group, fresh);
   return line;
+}
+
+void WaitingLines::stall_first(Group& group, std::list<Line>& lines) noexcept {
+  const TimePoint soon = saturating_add(table_.now(), shortest_pause);
+  group.pace = {group.stalled.empty() ? soon : std::min(group.pace.retry_at, soon), shortest_pause};
+  group.stalled.splice(group.stalled.end(), lines, lines.begin());
 }
 
 void WaitingLines::retry() noexcept {
@@ -84,42 +85,72 @@ void WaitingLines::retry() noexcept {
   }
   const TimePoint now = table_.now();
   for (auto& [type, group] : groups_) {
-    const bool signalled = group.room->exchange(false);
-    if (signalled || group.retry_at <= now) {
-      take_turns(group, signalled);
+    serve_moving(group, now);
+    if (!group.stalled.empty() && group.pace.retry_at <= now) {
+      serve_stalled(group);
     }
   }
-  std::erase_if(groups_, [](const auto& entry) { return entry.second.turns.empty(); });
+  std::erase_if(groups_, [](const auto& entry) { return entry.second.by_bytes.empty(); });
 }
 
-void WaitingLines::take_turns(Group& group, bool signalled) noexcept {
+void WaitingLines::serve_moving(Group& group, TimePoint now) noexcept {
+  std::list<Line>& lines = group.moving;
   std::size_t budget = runs_per_turn;
-  std::size_t unvisited = group.turns.size();
-  std::size_t full = 0;
-  bool must_poll = false;
-  for (; unvisited != 0 && budget != 0 && full != full_lines_per_turn; --unvisited) {
-    Line& line = group.turns.front();
-    const Stop stop = drain(line, budget);
-    if (stop == Stop::emptied) {
-      group.by_bytes.erase(line.origin->bytes);
-      group.turns.pop_front();
-    } else {
-      ++full;
-      must_poll |= stop == Stop::full;
-      group.turns.splice(group.turns.end(), group.turns, group.turns.begin());
+  for (std::size_t left = lines.size(); left != 0 && budget != 0; --left) {
+    if (const Line& line = lines.front(); !line.gauge->room.load() && line.pace.retry_at > now) {
+      lines.splice(lines.end(), lines, lines.begin());
+    } else if (serve_first(group, lines, budget) == Outcome::stalled) {
+      stall_first(group, lines);
     }
   }
-  if (signalled || budget != runs_per_turn) {
-    group.pause = must_poll ? shortest_pause : usual_pause;
-  } else {
-    group.pause = std::min(2 * group.pause, unvisited != 0 ? usual_pause : longest_pause);
-  }
-  group.retry_at = saturating_add(table_.now(), budget == 0 ? Duration::zero() : group.pause);
 }
 
-WaitingLines::Stop WaitingLines::drain(Line& line, std::size_t& budget) noexcept {
+void WaitingLines::serve_stalled(Group& group) noexcept {
+  std::list<Line>& lines = group.stalled;
+  std::size_t budget = runs_per_turn;
+  std::size_t left = lines.size();
+  for (std::size_t full = 0; left != 0 && budget != 0 && full != full_lines_per_turn; --left) {
+    const Outcome outcome = serve_first(group, lines, budget);
+    full += outcome != Outcome::emptied ? 1 : 0;
+    if (outcome == Outcome::stalled) {
+      lines.splice(lines.end(), lines, lines.begin());
+    }
+  }
+  const Duration pause =
+      budget != runs_per_turn
+          ? shortest_pause
+          : std::min(2 * group.pace.pause, left != 0 ? usual_pause : longest_pause);
+  group.pace = {saturating_add(table_.now(), budget == 0 ? Duration::zero() : pause), pause};
+}
+
+// The line is then gone, or the last of the moving ones. After `stalled` it stays where it is.
+WaitingLines::Outcome WaitingLines::serve_first(Group& group, std::list<Line>& lines,
+                                                std::size_t& budget) noexcept {
+  Line& line = lines.front();
+  const std::size_t budget_before = budget;
+  const Outcome outcome = drain(line, budget);
+  if (outcome == Outcome::emptied) {
+    group.by_bytes.erase(line.origin->bytes);
+    lines.pop_front();
+  } else if (outcome != Outcome::stalled) {
+    Duration pause = outcome == Outcome::signal_to_come ? usual_pause : shortest_pause;
+    if (outcome == Outcome::signal_to_come && budget == budget_before) {
+      // Many such lines are tried no more often than as many stalled ones.
+      const auto turns = static_cast<Duration::rep>(group.moving.size() / full_lines_per_turn);
+      pause = std::clamp(2 * line.pace.pause, usual_pause,
+                         std::max(longest_pause, turns * usual_pause));
+    }
+    line.pace = {saturating_add(table_.now(), budget == 0 ? Duration::zero() : pause), pause};
+    group.moving.splice(group.moving.end(), lines, lines.begin());
+  }
+  return outcome;
+}
+
+WaitingLines::Outcome WaitingLines::drain(Line& line, std::size_t& budget) noexcept {
   Gauge& gauge = *line.gauge;
   gauge.low_mark.store(Gauge::never);
+  gauge.room.store(false);
+  const std::size_t budget_before = budget;
   for (; line.first != line.tickets.size() && budget != 0; ++line.first, --waiting_, --budget) {
     const TimerTable::Ticket ticket = line.tickets[line.first];
     const std::shared_ptr<const Route> route = table_.route_of(ticket);
@@ -128,18 +159,22 @@ WaitingLines::Stop WaitingLines::drain(Line& line, std::size_t& budget) noexcept
     }
   }
   if (line.first == line.tickets.size()) {
-    return Stop::emptied;
+    return Outcome::emptied;
   }
   if (line.first > line.tickets.size() / 2) {
     trim(line.tickets, std::exchange(line.first, 0));
   }
   if (budget == 0) {
-    return Stop::out_of_budget;
+    return Outcome::out_of_budget;
   }
   // This sets the mark and then reads the count; a job lowers the count and then reads the mark.
-  const std::size_t low_mark = gauge.jobs.load() / 2;
+  const std::size_t unstarted = gauge.jobs.load();
+  const std::size_t low_mark = unstarted / 2;
   gauge.low_mark.store(low_mark);
-  return gauge.jobs.load() > low_mark ? Stop::full_until_signal : Stop::full;
+  if (gauge.jobs.load() > low_mark) {
+    return Outcome::signal_to_come;
+  }
+  return budget != budget_before || unstarted != 0 ? Outcome::room_soon : Outcome::stalled;
 }
 
 // Otherwise they would pile up behind a run whose executor never has room.
@@ -147,23 +182,30 @@ void WaitingLines::drop_withdrawn() noexcept {
   withdrawn_before_ = table_.withdrawn();
   waiting_ = 0;
   for (auto& [type, group] : groups_) {
-    for (Line& line : group.turns) {
-      trim(line.tickets, std::exchange(line.first, 0));
-      std::erase_if(line.tickets, [](TimerTable::Ticket ticket) { return !ticket.is_owed(); });
-      trim(line.tickets, 0);
-      waiting_ += line.tickets.size();
-      if (line.tickets.empty()) {
-        group.by_bytes.erase(line.origin->bytes);
+    for (std::list<Line>* lines : {&group.moving, &group.stalled}) {
+      for (Line& line : *lines) {
+        trim(line.tickets, std::exchange(line.first, 0));
+        std::erase_if(line.tickets, [](TimerTable::Ticket ticket) { return !ticket.is_owed(); });
+        trim(line.tickets, 0);
+        waiting_ += line.tickets.size();
+        if (line.tickets.empty()) {
+          group.by_bytes.erase(line.origin->bytes);
+        }
       }
+      lines->remove_if([](const Line& line) { return line.tickets.empty(); });
     }
-    group.turns.remove_if([](const Line& line) { return line.tickets.empty(); });
   }
 }
 
 TimePoint WaitingLines::next_retry() const noexcept {
   TimePoint first = TimePoint::max();
   for (const auto& [type, group] : groups_) {
-    first = std::min(first, group.retry_at);
+    if (group.moving.empty() || !group.stalled.empty()) {  // an empty group has yet to be removed
+      first = std::min(first, group.pace.retry_at);
+    }
+    for (const Line& line : group.moving) {
+      first = std::min(first, line.pace.retry_at);
+    }
   }
   return first;
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <list>
 #include <map>
@@ -33,30 +32,43 @@ class WaitingLines {
   void clear() noexcept;
 
  private:
+  /// When to try again, failing a signal.
+  struct Pace {
+    TimePoint retry_at;
+    Duration pause{};
+  };
+
   struct Line {
     std::shared_ptr<const ExecutorOrigin> origin;
     std::shared_ptr<Gauge> gauge;
     /// Those before `first` have left.
     std::vector<TimerTable::Ticket> tickets;
     std::size_t first = 0;
+    /// While it is moving.
+    Pace pace;
   };
 
-  /// The lines of executors of one type. They take turns and share one pause, so that the cost of
-  /// retrying is bounded however many they are, and falls on no other type.
+  /// The lines of executors of one type.
   struct Group {
-    std::list<Line> turns;
+    /// Lines whose executors took a job at the last try, or have yet to start one and so will
+    /// signal. Each has its own pace.
+    std::list<Line> moving;
+    /// The others take turns at one pace, so that the cost of trying them is bounded however many
+    /// they are, and falls on no other type.
+    std::list<Line> stalled;
+    Pace pace;
     std::map<std::string_view, Line*> by_bytes;
-    std::shared_ptr<std::atomic<bool>> room = std::make_shared<std::atomic<bool>>(false);
-    TimePoint retry_at;
-    Duration pause{};
   };
 
-  enum class Stop { emptied, out_of_budget, full, full_until_signal };
+  enum class Outcome { emptied, out_of_budget, signal_to_come, room_soon, stalled };
 
   [[nodiscard]] Line* find(const ExecutorOrigin& origin) noexcept;
   Line& open(const std::shared_ptr<const ExecutorOrigin>& origin);
-  void take_turns(Group& group, bool signalled) noexcept;
-  Stop drain(Line& line, std::size_t& budget) noexcept;
+  void stall_first(Group& group, std::list<Line>& lines) noexcept;
+  void serve_moving(Group& group, TimePoint now) noexcept;
+  void serve_stalled(Group& group) noexcept;
+  Outcome serve_first(Group& group, std::list<Line>& lines, std::size_t& budget) noexcept;
+  Outcome drain(Line& line, std::size_t& budget) noexcept;
   void drop_withdrawn() noexcept;
 
   TimerTable& table_;

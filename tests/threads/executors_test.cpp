@@ -209,6 +209,43 @@ TEST_F(SharedFull, ManyExecutorsShareTheTriesAndEachGetsItsTurn) {
   EXPECT_EQ(all[777].queued.size(), 1U);
 }
 
+TEST_F(SharedFull, ALineThatMovesDoesNotWaitBehindStuckOnesOfItsType) {
+  std::vector<Bounded> stuck(500);
+  for (Bounded& bounded : stuck) {
+    timers.schedule_at(at(1), note(-1), bounded.executor());
+    timers.schedule_at(at(1), note(-1), bounded.executor());
+  }
+  Bounded busy;
+  for (int number = 0; number != 100; ++number) {
+    timers.schedule_at(at(1), note(number), busy.executor());
+  }
+  idle_until(2);
+  busy.room = 2;
+  for (std::size_t each = 0; each != stuck.size(); each += 2) {
+    stuck[each].room = 1;  // these take a job and never start it
+  }
+  idle_until(100);
+  for (; !busy.queued.empty(); idle_until(100)) {  // the clock stands still
+    busy.run_one();
+  }
+  EXPECT_EQ(log, count_to(100));
+  queue->shut_down();  // before the queued jobs are destroyed
+}
+
+TEST_F(SharedFull, FunctionsWithTargetsOfDifferentTypesDoNotTakeTurns) {
+  using Function = std::function<void(Callback)>;
+  std::vector<Bounded> stuck(1000);
+  for (Bounded& bounded : stuck) {
+    timers.schedule_at(at(1), note(-1), Function{bounded.executor()});
+  }
+  Bounded other;
+  timers.schedule_at(at(1), note(0), Function{std::ref(other)});
+  jump_to(1);
+  other.room = 1;
+  idle_until(2);
+  EXPECT_EQ(other.queued.size(), 1U);
+}
+
 TEST_F(SharedFull, CancelAndRescheduleStayTruthful) {
   Bounded bounded;
   const auto capture = std::make_shared<int>();

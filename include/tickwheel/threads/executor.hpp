@@ -53,7 +53,7 @@ class Executor {
 
   /// Copies share the callable, unless it has a state, of which each then has its own.
   template <bool has_state, class F>
-  void wrap(F&& function) {
+  detail::ExecutorOrigin& wrap(F&& function) {
     auto origin = std::make_shared<detail::OriginOf<std::decay_t<F>>>(std::in_place,
                                                                       std::forward<F>(function));
     if constexpr (has_state) {
@@ -62,7 +62,8 @@ class Executor {
       // Not std::ref, which looks through a callable that is a std::reference_wrapper itself.
       call_ = std::reference_wrapper<std::decay_t<F>>{origin->function()};
     }
-    origin_ = std::move(origin);
+    origin_ = origin;
+    return *origin;
   }
 
   void adopt(Function function);
