@@ -320,6 +320,7 @@ TEST(Executor, IsEmptyAndCopiesStateAsAFunctionDoes) {
 
 TEST(Executor, CallsTheOverloadThatAFunctionWould) {
   struct Overloaded {
+    // NOLINTNEXTLINE(readability-make-member-function-const)
     void operator()(Callback /*job*/) { seen->emplace_back("plain"); }
     void operator()(Callback /*job*/) const { seen->emplace_back("const"); }
     Texts* seen;
