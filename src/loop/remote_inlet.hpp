@@ -7,6 +7,7 @@
 #include <mutex>
 #include <utility>
 
+#include "threads/process.hpp"
 #include "threads/remote_queue.hpp"
 #include "waker.hpp"
 
@@ -21,6 +22,7 @@ class RemoteInlet {
     if (RemoteQueue* queue = queue_.load()) {
       return queue->handle();
     }
+    process_.refuse_another();
     const std::lock_guard lock{mutex_};
     if (!owner_) {
       owner_ = std::make_shared<RemoteQueue>(
@@ -69,6 +71,7 @@ class RemoteInlet {
     return queue != nullptr && !queue->inherited() ? queue : nullptr;
   }
 
+  const HomeProcess process_;
   std::mutex mutex_;
   std::shared_ptr<RemoteQueue> owner_;  // under mutex_
   std::atomic<RemoteQueue*> queue_{nullptr};

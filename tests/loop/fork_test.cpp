@@ -44,6 +44,12 @@ TEST(LoopFork, AChildCannotChangeTheParentsInterests) {
   EXPECT_TRUE(seen && seen->readable);
 }
 
+TEST(LoopFork, AChildGetsNoFirstRemoteHandle) {
+  EventLoop loop;
+  expect_success_in_child(
+      [&] { EXPECT_THROW(static_cast<void>(loop.remote()), std::runtime_error); });
+}
+
 TEST(LoopFork, AChildMayDestroyALoopThatAnotherThreadWasRunning) {
   std::optional<EventLoop> loop{std::in_place};
   std::optional<Timer> timer{std::in_place, loop->timers(), [] {}};
