@@ -35,6 +35,8 @@ Menu menu() {
   menu[""]["wakeups"] = wakeups<WithFineTicks<Timers>>;
   add_real_clock(menu[""]);
   menu["cached-now"]["refresh-real"] = on_real_clock(refresh<TimersWithCachedNow>);
+  menu["fine-ticks"]["churn-real"] = on_real_clock(churn<WithFineTicks<Timers>>);
+  menu["fine-ticks"]["refresh-real"] = on_real_clock(refresh<WithFineTicks<Timers>>);
   add_longest_tick<WithBudget<Timers>>(menu["budget"]);
   return menu;
 }
