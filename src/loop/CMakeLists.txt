@@ -1,6 +1,5 @@
 target_sources(tickwheel PRIVATE
   alarm.cpp
-  boot_time.cpp
   event_loop.cpp
   loop_stats.cpp
   poller.cpp

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <tickwheel/adapters/detail/fork_watch.hpp>
 #include <tickwheel/loop/watcher.hpp>
 
 #include <sys/epoll.h>
-#include <unistd.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -29,7 +29,7 @@ class Poller {
   ~Poller();
 
   /// Whether this is a forked child, which shares the epoll set with its parent.
-  [[nodiscard]] bool inherited() const noexcept { return process_ != getpid(); }
+  [[nodiscard]] bool inherited() const noexcept { return fork_watch_.inherited(); }
   void refuse_if_inherited() const;
 
   /// Lets each new edge of `fd` end a `wait`, with no callback.
@@ -68,7 +68,7 @@ class Poller {
   void call(Watcher& watcher, Ready ready);
 
   FileDescriptor epoll_;
-  pid_t process_ = getpid();
+  ForkWatch fork_watch_;
   Watcher* first_ = nullptr;  // of all watchers, with an interest or not
   std::vector<Slot> slots_;   // by descriptor number
   std::size_t watched_ = 0;   // slots that hold a watcher

@@ -1,8 +1,7 @@
 #pragma once
 
+#include <tickwheel/adapters/detail/fork_watch.hpp>
 #include <tickwheel/core/detail/wheel_access.hpp>
-
-#include <unistd.h>
 
 #include <atomic>
 #include <cstdio>
@@ -15,7 +14,7 @@ namespace tickwheel::detail {
 /// so that the program's own `NDEBUG` decides, and not the library's.
 class ThreadCheck {
  public:
-  explicit ThreadCheck(Wheel& wheel) noexcept : wheel_{wheel} {
+  explicit ThreadCheck(Wheel& wheel) : wheel_{wheel} {
     WheelAccess::set_thread_check(wheel_, check, this);
   }
   ThreadCheck(const ThreadCheck&) = delete;
@@ -32,7 +31,7 @@ class ThreadCheck {
     const auto runner = state.runner_.load(std::memory_order_relaxed);
     // In a forked child, the runner does not exist.
     if (runner != std::thread::id{} && runner != std::this_thread::get_id() &&
-        state.process_ == getpid()) {
+        !state.fork_watch_.inherited()) {
       std::fputs(
           "tickwheel: a running loop's wheel was used from another thread; use remote() or "
           "post()\n",
@@ -43,7 +42,7 @@ class ThreadCheck {
 
   Wheel& wheel_;
   std::atomic<std::thread::id> runner_;
-  pid_t process_ = getpid();
+  ForkWatch fork_watch_;
 };
 
 }  // namespace tickwheel::detail

@@ -5,7 +5,6 @@
 #include <stdexcept>
 
 #include "alarm.hpp"
-#include "boot_time.hpp"
 
 namespace tickwheel {
 namespace {
@@ -14,7 +13,7 @@ clockid_t kernel_clock_of(const Wheel& wheel) {
   if (wheel.clock() == Clock{steady_time}) {
     return CLOCK_MONOTONIC;
   }
-  if (detail::reads_boot_time(wheel)) {
+  if (wheel.clock() == Clock{boot_time}) {
     return CLOCK_BOOTTIME;
   }
   throw std::invalid_argument(
@@ -29,12 +28,15 @@ class TimerFd::Impl {
   explicit Impl(Wheel& wheel)
       : wheel_(wheel),
         alarm_(kernel_clock_of(wheel)),
-        host_(wheel, {.wake = [this] { alarm_.ring_now(); },
-                      .on_alarm_change = [this] { follow_alarm(); }}) {
+        host_(wheel,
+              {.wake = [this] { alarm_.ring(); }, .on_alarm_change = [this] { follow_alarm(); }}) {
     follow_alarm();
   }
 
-  [[nodiscard]] int fd() const noexcept { return alarm_.fd(); }
+  [[nodiscard]] int fd() noexcept {
+    is_polled_ = true;
+    return alarm_.fd();
+  }
 
   std::size_t advance(std::size_t budget) {
     if (alarm_.inherited()) {
@@ -42,8 +44,10 @@ class TimerFd::Impl {
           "tickwheel: this TimerFd was made before a fork; the child needs its own");
     }
     alarm_.answer();
+    const TimePoint now = alarm_.now();
     // A callback may destroy this, so nothing follows.
-    return wheel_.advance_to(horizon_.on_ring(host_.alarm(), alarm_.now()), budget);
+    return wheel_.advance_to(
+        is_polled_ ? horizon_.on_unordered_ring(host_.alarm(), now, wheel_) : now, budget);
   }
 
  private:
@@ -55,7 +59,8 @@ class TimerFd::Impl {
   detail::Alarm alarm_;
   // One ring more than the kernel's order asks for, since a loop may serve its timers first.
   detail::Horizon<3> horizon_;
-  WheelHost host_;  // last: it calls into the above, from any thread
+  bool is_polled_ = false;  // if not, there is no poll to send the caller back to
+  WheelHost host_;          // last: it calls into the above, from any thread
 };
 
 TimerFd::TimerFd(Wheel& wheel) : impl_(std::make_unique<Impl>(wheel)) {}

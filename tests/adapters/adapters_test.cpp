@@ -113,6 +113,16 @@ TEST_P(AnyAdapter, RunsALoneTimerInOneTurn) {
   }
 }
 
+// As a game does, once in each frame.
+TEST_P(AnyAdapter, RunsAnOverdueTimerInOnePoll) {
+  for (int frame = 0; frame < 10; ++frame) {
+    timers().schedule_after(1ms, [] {});
+    work_for(4ms);
+    host->poll();
+    ASSERT_TRUE(timers().empty());
+  }
+}
+
 TEST_P(AnyAdapter, WakesForAnEarlierTimer) {
   const TimerId late = timers().schedule_after(1h, [] { FAIL(); });
   ASSERT_TRUE(host->poll());
@@ -392,6 +402,22 @@ TEST(Horizon, IsThePresentUnlessTheHostWasHeldUp) {
   EXPECT_EQ(horizon.on_ring(alarm + 1ms, alarm + 2ms), alarm - 2ms);
   EXPECT_EQ(horizon.on_ring(alarm + 1ms, alarm + 3ms), alarm + 999us);
   EXPECT_EQ(horizon.on_ring(alarm + 1ms, alarm + 4ms), alarm + 2ms);
+}
+
+TEST(Horizon, DistrustsARingAfterASilenceIfThereWasACrowd) {
+  Wheel wheel{{.clock = manual_time}};
+  detail::Horizon<2> horizon;
+  const auto ring = [&](TimePoint now) { return horizon.on_unordered_ring(now, now, wheel); };
+  const TimePoint start{1s};
+  for (int i = 0; i < 8; ++i) {
+    wheel.schedule_after(1h, [] {});
+  }
+  EXPECT_EQ(ring(start), start);
+  wheel.cancel(wheel.schedule_after(1h, [] {}));
+  EXPECT_LT(ring(start + 50ms), start);
+  EXPECT_EQ(ring(start + 51ms), start);
+  EXPECT_EQ(ring(start + 52ms), start + 52ms);
+  EXPECT_EQ(ring(start + 1s), start + 1s);
 }
 
 class CountingDriver final : public detail::Driver {

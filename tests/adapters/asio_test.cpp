@@ -536,15 +536,32 @@ ASIO_TEST(AnOperationThatNamesNoExecutorStaysOnItsStreams) {
 }
 
 // Once its run has returned, the other context may be destroyed.
-ASIO_TEST(AnotherContextHasWorkUntilTheWheelLetsGoOfItsOperation) {
-  net::io_context other;
-  net::posix::stream_descriptor closed{net::make_strand(other)};
-  net::async_read(closed, net::buffer(buffer), adapter->with_timeout(1h, Record{outcome}));
-  other.poll();
-  EXPECT_EQ(outcome.calls, 1);
-  EXPECT_FALSE(other.stopped());
+ASIO_TEST(AnotherContextCanEndBeforeTheAdaptersHasRun) {
+  {
+    net::io_context other;
+    net::posix::stream_descriptor closed{net::make_strand(other)};
+    net::async_read(closed, net::buffer(buffer), adapter->with_timeout(1h, Record{outcome}));
+    other.poll();
+    EXPECT_EQ(outcome.calls, 1);
+    EXPECT_TRUE(other.stopped());
+  }
   io.run();
-  EXPECT_TRUE(other.stopped());
+  EXPECT_TRUE(adapter->timers().empty());
+}
+
+// The limit passes about when the read completes, and the context goes straight afterwards.
+ASIO_TEST(AnotherContextCanEndWhileItsLimitPasses) {
+  auto work = net::make_work_guard(io);
+  const std::jthread runner{[&] { io.run(); }};
+  for (int round = 0; round < 40; ++round) {
+    net::io_context other;
+    net::steady_timer wait{net::make_strand(other), round * 30us};
+    wait.async_wait(adapter->with_timeout(0ms, Record{outcome}));
+    other.run();
+    EXPECT_EQ(outcome.calls, round + 1);
+    EXPECT_TRUE(outcome.error == success || outcome.error == timed_out);
+  }
+  work.reset();
 }
 
 ASIO_TEST(ALimitOutlastsAClear) {

@@ -164,6 +164,17 @@ class Peers {
     work_for(10ms);
   }
 
+  /// Blocks until just after the timeouts fall due, so that the host's next wake-up looks punctual.
+  void send_in_time_and_block_until_due(const Wheel& wheel) {
+    const TimePoint deadline = steady_time() + 30ms;
+    for (Timer& idle : idle_) {
+      idle.start_at(deadline);
+    }
+    std::ranges::for_each(data_, &Doorbell::ring);
+    const TimePoint due = std::max(deadline, wheel.next_wakeup().value_or(deadline));
+    std::this_thread::sleep_until(due + 100us);
+  }
+
   int closed = 0;
 
  private:
@@ -195,6 +206,18 @@ TEST_P(AnyHost, ClosesNoPeerThatSentWhileAHandlerBlocked) {
 TEST_P(AnyHost, ClosesNoPeerThatSentWhileATimersCallbackBlocked) {
   Peers peers{*host};
   timers().schedule_after(1ms, [&] { peers.send_in_time_and_block(); });
+  host->run();
+  EXPECT_EQ(peers.closed, 0);
+}
+
+TEST_P(ExactHost, ClosesNoPeerWhenABlockEndsJustAfterTheirDeadline) {
+  Peers peers{*host};
+  const Doorbell job;
+  host->when_readable(job.fd(), [&] { peers.send_in_time_and_block_until_due(timers()); });
+  // The job is ready when the host wakes for the timer, so that both are served in one turn.
+  timers().schedule_after(0ms, [] {});
+  work_for(2ms);
+  job.ring();
   host->run();
   EXPECT_EQ(peers.closed, 0);
 }

@@ -15,7 +15,7 @@ set(durable_uses core patterns threads durable)
 
 set(standard "[a-z_]+")
 set(adapters_others "${standard}|(boost/)?asio[./].+|boost/system/.+|uv\\.h|event2/.+")
-string(APPEND adapters_others "|(fcntl|sys/timerfd|unistd)\\.h")
+string(APPEND adapters_others "|(fcntl|pthread|sys/timerfd|unistd)\\.h")
 set(durable_others "${standard}|sqlite3\\.h|libpq-fe\\.h")
 set(c_others "std(bool|def|int)\\.h")
 

@@ -384,6 +384,14 @@ TEST(TimerFd, WakesAtMostTwiceForOneTimerAndIsThenQuiet) {
   EXPECT_FALSE(becomes_readable(timer_fd, 5));
 }
 
+TEST(TimerFd, RunsOverdueTimersAtOnceIfNothingPollsIt) {
+  Wheel wheel;
+  TimerFd timer_fd{wheel};
+  wheel.schedule_after(0ms, [] {});
+  std::this_thread::sleep_for(3ms);
+  EXPECT_EQ(timer_fd.advance(), 1U);
+}
+
 TEST(TimerFd, IsSetOnlyForAnEarlierTime) {
   Wheel wheel;
   TimerFd timer_fd{wheel};

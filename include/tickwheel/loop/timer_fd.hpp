@@ -30,7 +30,7 @@ class TimerFd {
   [[nodiscard]] int fd() const noexcept;
 
   /// Runs due timers, at most `budget`, and returns how many ran. If any are left, the descriptor
-  /// becomes readable again at once. A loop that comes 1 ms late or more is first sent back to its
+  /// becomes readable again at once. A loop that may have been held up is first sent back to its
   /// poll, three times, so that no timeout overtakes data that came in time. Harmless when nothing
   /// is due. Throws `std::logic_error` in the child of a `fork`.
   std::size_t advance(std::size_t budget = unlimited);

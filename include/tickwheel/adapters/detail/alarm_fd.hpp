@@ -2,6 +2,7 @@
 
 // Linux only. The loop and `TimerFd` use it too.
 
+#include <tickwheel/adapters/detail/fork_watch.hpp>
 #include <tickwheel/core/detail/error.hpp>
 #include <tickwheel/core/time.hpp>
 
@@ -10,7 +11,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <limits>
 #include <memory>
@@ -33,7 +33,9 @@ constexpr Timespec to_timespec(TimePoint time) noexcept {
   return result;
 }
 
-/// A timerfd that its owner sets for absolute times, and that any thread can ring.
+/// A timerfd that its owner sets for absolute times, and that any thread can ring. Setting one
+/// costs up to microseconds, so it is only ever brought forward, or set anew once it has rung:
+/// ringing for nothing now and then is cheaper than following every timer that is cancelled.
 ///
 /// A forked child shares the kernel's timer with its parent, so there it leaves that alone.
 class AlarmFd {
@@ -41,17 +43,20 @@ class AlarmFd {
   static constexpr TimePoint never = TimePoint::max();
 
   /// On failure `fd()` is negative, and `errno` says why.
-  explicit AlarmFd(clockid_t clock = CLOCK_MONOTONIC) noexcept : clock_{clock}, fd_{open(clock)} {}
+  explicit AlarmFd(clockid_t clock = CLOCK_MONOTONIC) : clock_{clock}, fd_{open(clock)} {}
   AlarmFd(const AlarmFd&) = delete;
   AlarmFd& operator=(const AlarmFd&) = delete;
   ~AlarmFd() { close(); }
 
   [[nodiscard]] int fd() const noexcept { return fd_; }
 
-  /// Makes the descriptor readable from `when` on, and not before, unless a `ring` is unanswered.
-  /// Setting it forgets an earlier expiry, so it never needs to be read.
-  void set(TimePoint when) noexcept {
-    if (!inherited()) {
+  [[nodiscard]] TimePoint set_for() const noexcept { return set_for_; }
+
+  /// Leaves the descriptor readable from `when` at the latest. It silences an expiry that has come
+  /// by `now`, so it never needs to be read, but not a `ring` that is unanswered.
+  void ring_by(TimePoint when, TimePoint now) noexcept {
+    if ((when < set_for_ || set_for_ <= now) && !inherited()) {
+      set_for_ = when;
       const std::lock_guard lock{mutex_};
       if (!rung_) {
         set_timer(when);
@@ -59,7 +64,7 @@ class AlarmFd {
     }
   }
 
-  /// Makes the descriptor readable until `answer` and a `set`. From any thread.
+  /// Makes the descriptor readable until `answer` and a `ring_by`. From any thread.
   void ring() noexcept {
     if (!inherited()) {
       const std::lock_guard lock{mutex_};
@@ -69,13 +74,15 @@ class AlarmFd {
     }
   }
 
-  /// Whether it was rung. Call it before looking for the cause, and not while it is inherited.
-  bool answer() noexcept {
+  /// Call it before looking for the cause of a `ring`, and not while it is inherited.
+  void answer() noexcept {
     const std::lock_guard lock{mutex_};
-    return std::exchange(rung_, false);
+    if (std::exchange(rung_, false)) {
+      set_for_ = TimePoint::min();
+    }
   }
 
-  [[nodiscard]] bool inherited() const noexcept { return process_ != ::getpid(); }
+  [[nodiscard]] bool inherited() const noexcept { return fork_watch_.inherited(); }
 
   /// Gives a forked child a timer of its own, under the same number and not set.
   void renew() {
@@ -86,7 +93,8 @@ class AlarmFd {
     ::close(fresh);
     std::construct_at(&mutex_);  // a thread of the parent may have held it
     rung_ = false;
-    process_ = ::getpid();
+    set_for_ = never;
+    fork_watch_.adopt();
   }
 
   /// A child's request to unwatch the descriptor would reach the epoll set that it shares with its
@@ -119,9 +127,10 @@ class AlarmFd {
     }
   }
 
-  std::atomic<pid_t> process_{::getpid()};
+  ForkWatch fork_watch_;
   clockid_t clock_;
   int fd_;
+  TimePoint set_for_ = never;
   std::mutex mutex_;
   bool rung_ = false;  // under mutex_
 };

@@ -63,13 +63,9 @@ class AsioDriver final : public Driver, public std::enable_shared_from_this<Asio
     });
   }
 
-  /// From any thread. It may overtake the `schedule` that it undoes. `guard` lives until it is
-  /// done.
-  template <class Guard = std::nullptr_t>
-  void withdraw(std::shared_ptr<Ticket> ticket, Guard guard = {}) {
-    Asio::dispatch(executor_, [kept = std::move(guard), self = this->shared_from_this(),
-                               claim = std::move(ticket)] {
-      static_cast<void>(kept);
+  /// From any thread. It may overtake the `schedule` that it undoes.
+  void withdraw(std::shared_ptr<Ticket> ticket) {
+    Asio::dispatch(executor_, [self = this->shared_from_this(), claim = std::move(ticket)] {
       claim->withdrawn = true;
       self->wheel().cancel(claim->id);
     });
@@ -97,7 +93,8 @@ class AsioDriver final : public Driver, public std::enable_shared_from_this<Asio
       if (cancelled) {
         driver->refresh_alarm();
       } else {
-        driver->advance_to(driver->horizon_.on_ring(driver->alarm(), steady_time()));
+        driver->advance_to(
+            driver->horizon_.on_unordered_ring(driver->alarm(), steady_time(), driver->wheel()));
       }
     }
 

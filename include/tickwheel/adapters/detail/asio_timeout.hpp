@@ -10,15 +10,16 @@
 
 #include <exception>
 #include <memory>
+#include <mutex>
 #include <type_traits>
 #include <utility>
 
 namespace tickwheel::detail {
 
-/// What an operation shares with its timer and with whoever may cancel it. Apart from the ticket,
-/// it belongs to the operation's home.
+/// What an operation shares with its timer and with whoever may cancel it. It belongs to the
+/// operation's home.
 template <class Asio, class Home>
-class Race : public Ticket, public Home {
+class Race : public Home {
  public:
   using Cancellation = typename Asio::Cancellation;
 
@@ -56,6 +57,37 @@ class Race : public Ticket, public Home {
   typename Asio::Signal signal_;
   Winner winner_ = Winner::none;
   bool finished_ = false;
+};
+
+/// The wheel's side of a race. It holds nothing of the operation's context, which may differ from
+/// the adapter's, and so may end as soon as the handler has run.
+template <class Asio, class Home>
+class Limit : public Ticket {
+ public:
+  explicit Limit(std::weak_ptr<Race<Asio, Home>> race) noexcept : race_{std::move(race)} {}
+
+  /// On the wheel's executor.
+  void expire() {
+    std::unique_lock lock{mutex_};
+    if (auto running = race_.lock()) {
+      // Taken before the operation can finish, and given up after the race, so that the context
+      // lasts for as long as this thread uses either.
+      using Executor = std::decay_t<decltype(running->executor())>;
+      const typename Asio::template WorkGuard<Executor> work{running->executor()};
+      lock.unlock();
+      Asio::dispatch(work.get_executor(), [race = std::move(running)] { race->time_out(); });
+    }
+  }
+
+  /// On the operation's home, as it finishes.
+  void lift() noexcept {
+    const std::lock_guard lock{mutex_};
+    race_.reset();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::weak_ptr<Race<Asio, Home>> race_;  // under mutex_
 };
 
 /// One argument of a completion, with `operation_aborted` turned into `timed_out` if the timer won.
@@ -97,16 +129,16 @@ struct TimedHandler {
   template <class... Results>
   void operator()(Results&&... results) {
     [[maybe_unused]] const bool timer_won = race->finish();
+    limit->lift();
     if (const auto alive = driver.lock()) {
-      // The race holds the executor, whose context must not end while the wheel's side has it.
-      using Executor = std::decay_t<decltype(race->executor())>;
-      alive->withdraw(race, typename Asio::template WorkGuard<Executor>{race->executor()});
+      alive->withdraw(std::move(limit));
     }
     std::move(handler)(blame_timer<Asio>(std::forward<Results>(results), timer_won)...);
   }
 
   Handler handler;
   std::shared_ptr<Race<Asio, Home>> race;
+  std::shared_ptr<Limit<Asio, Home>> limit;
   std::weak_ptr<AsioDriver<Asio>> driver;
 };
 
@@ -165,24 +197,20 @@ struct StartTimed {
     } else {
       race = std::make_shared<Race<Asio, Home>>(executor);
     }
-    std::weak_ptr<Race<Asio, Home>> weak_race = race;
+    const auto ticket = std::make_shared<Limit<Asio, Home>>(race);
     if (auto slot = Asio::slot_of(handler); slot.is_connected()) {
-      slot.assign([weak_race](typename Asio::Cancellation type) {
+      slot.assign([weak_race = std::weak_ptr{race}](typename Asio::Cancellation type) {
         if (const auto running = weak_race.lock()) {
           running->cancel_from_outside(type);
         }
       });
     }
     using Timed = TimedHandler<Asio, std::decay_t<Handler>, Home>;
-    std::move(initiation)(Timed{std::forward<Handler>(handler), race, driver},
+    std::move(initiation)(Timed{std::forward<Handler>(handler), std::move(race), ticket, driver},
                           std::forward<Arguments>(arguments)...);
     // Only now, when the operation listens to the signal, may the timer run.
     if (alive) {
-      alive->schedule(race, deadline, Lasting{[weak_race] {
-                        if (const auto running = weak_race.lock()) {
-                          Asio::dispatch(running->executor(), [running] { running->time_out(); });
-                        }
-                      }});
+      alive->schedule(ticket, deadline, Lasting{[ticket] { ticket->expire(); }});
     }
   }
 

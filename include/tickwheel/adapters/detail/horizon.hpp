@@ -1,11 +1,13 @@
 #pragma once
 
 #include <tickwheel/core/time.hpp>
+#include <tickwheel/core/wheel.hpp>
 
 #include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 
 namespace tickwheel::detail {
@@ -40,8 +42,29 @@ class Horizon {
     return held_up(alarm, now) ? served : now;
   }
 
+  /// For a ring that may come ahead of data though it looks punctual: a level-triggered one keeps
+  /// its place through a block, and a loop may serve it first among those of one poll. So after a
+  /// silence it is not trusted if the wheel has had more than a few timers since one last was.
+  [[nodiscard]] TimePoint on_unordered_ring(std::optional<TimePoint> alarm, TimePoint now,
+                                            const Wheel& wheel) noexcept {
+    const TimePoint served = rings_.front();
+    const TimePoint horizon = on_ring(alarm, now);
+    // The data that has been served already may have cancelled most of them.
+    const std::uint64_t cancelled = wheel.stats().cancelled;
+    if (served <= now - silence && wheel.size() + (cancelled - cancelled_) > few_timers) {
+      return served;
+    }
+    cancelled_ = cancelled;
+    return horizon;
+  }
+
  private:
+  static constexpr std::size_t few_timers = 8;
+  /// Long enough that the rings after each take a negligible share of the time.
+  static constexpr Duration silence = std::chrono::milliseconds{10};
+
   std::array<TimePoint, Lag> rings_;  // the oldest first
+  std::uint64_t cancelled_ = 0;       // by the last ring that was trusted
 };
 
 }  // namespace tickwheel::detail

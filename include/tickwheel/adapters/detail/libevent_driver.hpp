@@ -75,7 +75,7 @@ class LibeventDriver final : public Driver,
       return;
     }
     if constexpr (has_timerfd) {
-      bell_.set(*when);
+      bell_.ring_by(*when, steady_time());
     } else if (wait == Duration::zero()) {
       bell_.ring();
     }

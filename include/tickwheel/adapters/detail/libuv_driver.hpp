@@ -25,7 +25,8 @@ namespace tickwheel::detail {
 /// Stands in for `AlarmFd` where there is none.
 struct NoAlarmFd {
   static int fd() noexcept { return -1; }
-  static void set(TimePoint) noexcept {}
+  static TimePoint set_for() noexcept { return TimePoint::max(); }
+  static void ring_by(TimePoint, TimePoint) noexcept {}
   static bool inherited() noexcept { return false; }
   static void renew() noexcept {}
   static void close_if_inherited() noexcept {}
@@ -126,8 +127,8 @@ class LibuvDriver final : public Driver {
   void wake() noexcept override { uv_async_send(&async_); }
 
   void set_timerfd(TimePoint when) noexcept {
-    if (has_timerfd_ && std::exchange(timerfd_time_, when) != when) {
-      alarm_fd_.set(when);
+    if (has_timerfd_ && alarm_fd_.set_for() != when) {
+      alarm_fd_.ring_by(when, steady_time());
     }
   }
 
@@ -137,7 +138,6 @@ class LibuvDriver final : public Driver {
       uv_poll_stop(&poll_);
       alarm_fd_.renew();
       uv_poll_start(&poll_, UV_READABLE, on_timerfd);
-      timerfd_time_ = TimePoint::max();
       follow_alarm();
     }
   }
@@ -152,8 +152,11 @@ class LibuvDriver final : public Driver {
 
   void timerfd_is_readable() noexcept {
     leave_the_parents_timerfd();
-    if (timerfd_time_ <= steady_time()) {
-      horizon_ = std::max(horizon_, timerfd_time_);
+    if (const TimePoint rung_at = alarm_fd_.set_for(); rung_at <= steady_time()) {
+      horizon_ = std::max(horizon_, rung_at);
+      if (!is_due_by(rung_at)) {  // it rang for a timer that has run or gone
+        set_timerfd(alarm().value_or(TimePoint::max()));
+      }
     }
   }
 
@@ -195,7 +198,6 @@ class LibuvDriver final : public Driver {
 #endif
   bool has_timerfd_ = false;
   bool needs_setting_ = false;
-  TimePoint timerfd_time_ = TimePoint::max();
   /// All I/O that was ready by this time is served before the check handle runs.
   TimePoint horizon_ = TimePoint::min();
 
