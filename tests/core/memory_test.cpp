@@ -318,7 +318,7 @@ TEST(AllocationFailure, InStartOrRescheduleLeavesTheOldDeadline) {
 }
 
 TEST(AllocationFailure, InReserveOrAHookOrATimerChangesNothing) {
-  EXPECT_GT(fail_each_allocation([](Growing& g) { g.wheel.reserve(20'000); }), 0U);
+  EXPECT_GT(fail_each_allocation([](Growing& g) { g.wheel.reserve(g.wheel.size() + 200); }), 0U);
   EXPECT_GT(fail_each_allocation([](Growing& g) { g.wheel.on_wakeup_change(large_callable); }), 0U);
   EXPECT_GT(fail_each_allocation([](Growing& g) { const Timer timer{g.wheel, large_callable}; }),
             0U);

@@ -322,6 +322,15 @@ TEST_F(CoroStop, IsSeenByTheNextAdvanceEvenIfNoTimePasses) {
   EXPECT_EQ(log, "5s ");
 }
 
+TEST_F(CoroStop, InTheLastTickOfAnAdvanceIsSeenByTheNextEvenIfNoTimePasses) {
+  const Task task = sleep(1h, source.get_token());
+  wheel->schedule_after(5ms, [&] { source.request_stop(); });
+  wheel->advance_by(5ms);
+  EXPECT_EQ(log, "");
+  wheel->advance();
+  EXPECT_EQ(log, "5s ");
+}
+
 TEST_F(CoroStop, ACoroutineMayBeDestroyedBeforeItsStopIsDelivered) {
   Task gone = sleep(1h, source.get_token());
   const Task other = sleep(1h, source.get_token());

@@ -5,10 +5,10 @@
 
 #include <gtest/gtest.h>
 
+#include <atomic>
 #include <chrono>
 #include <memory>
 #include <optional>
-#include <semaphore>
 #include <stop_token>
 #include <thread>
 #include <vector>
@@ -84,13 +84,13 @@ TEST_F(StopFromAnotherThread, IsSeenByABareWheelAtItsNextAdvance) {
 }
 
 TEST_F(StopFromAnotherThread, WakesAHost) {
-  std::counting_semaphore<> woken{0};
-  const WheelHost host{*wheel, {.wake = [&] { woken.release(); }}};
+  std::atomic<bool> woken{false};
+  const WheelHost host{*wheel, {.wake = [&] { woken.store(true); }}};
   for (int round = 0; round < rounds; ++round) {
     const std::jthread stopper = start_all();
     while (ended != tasks.size()) {
-      if (*host.alarm() > wheel->now() + 1ms) {
-        ASSERT_TRUE(woken.try_acquire_for(60s));
+      while (!woken.exchange(false)) {
+        std::this_thread::yield();
       }
       wheel->advance();
     }

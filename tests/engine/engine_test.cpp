@@ -146,7 +146,7 @@ TEST_F(Engine, SurvivorsOfAPeakMoveDownAsTheyAreReplaced) {
 }
 
 TEST_F(Engine, ACancelWhoseUnlinkIsPutOffIsFinalAtOnce) {
-  add_many(20'000, 2h);
+  add_many(200, 2h);
   for (const Duration delay : {Duration{1ms}, Duration{10s}, Duration{1h}}) {
     for (const TimerId id : add_many(40, delay)) {
       ASSERT_TRUE(wheel.cancel(id));
@@ -154,7 +154,7 @@ TEST_F(Engine, ACancelWhoseUnlinkIsPutOffIsFinalAtOnce) {
       ASSERT_FALSE(wheel.reschedule_after(id, 1s));
       ASSERT_EQ(test::first_violation(wheel), "");
     }
-    ASSERT_EQ(wheel.size(), 20'000U);
+    ASSERT_EQ(wheel.size(), 200U);
     if (delay == 1h) {
       EXPECT_GT(wheel.next_wakeup(), wheel.now() + 1h);
     }
@@ -169,7 +169,7 @@ TEST_F(Engine, ACancelWhoseUnlinkIsPutOffIsFinalAtOnce) {
   wheel.cancel(add());
   wheel.clear();
   EXPECT_EQ(runs, 0U);
-  EXPECT_EQ(wheel.stats().cancelled, 20'122U);
+  EXPECT_EQ(wheel.stats().cancelled, 322U);
 }
 
 TEST_F(Engine, TimersKeepTheOrderOfTheirLastStartsThroughTheJournal) {

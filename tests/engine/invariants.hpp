@@ -36,10 +36,6 @@ struct Inspector {
     }
   }
 
-  bool in_journal(const Node& node) const {
-    return std::ranges::count(engine.journal_.entries(), &node) != 0;
-  }
-
   void check_scheduled(const Node& node) {
     ++nodes;
     if (node.pooled()) {
@@ -53,9 +49,8 @@ struct Inspector {
   }
 
   void check_journal() {
-    const auto entries = engine.journal_.entries();
-    require(entries.size() < Journal::capacity, "the journal has room");
-    for (const Node* node : std::set<const Node*>(entries.begin(), entries.end())) {
+    require(engine.journal_.entries().size() < Journal::capacity, "the journal has room");
+    for (const Node* node : in_journal) {
       require(!node->idle(), "the journal has no idle node");
       if (!node->cancelled_timer() && !node->cancelled_id()) {
         require(node->deadline > timeline.time(), "no overdue node waits in the journal");
@@ -72,7 +67,7 @@ struct Inspector {
       const Node& node = as_node(*link);
       require(link->next->prev == link, "neighbouring links agree");
       ++length;
-      if (!in_journal(node)) {
+      if (!in_journal.contains(&node)) {
         require(!node.cancelled_timer() && !node.cancelled_id(), "the journal has every cancel");
         require(timeline.tick_for(node.deadline) >= earliest, "no node is filed too late");
         check_scheduled(node);
@@ -137,6 +132,8 @@ struct Inspector {
   const Engine& engine;
   const Slots& slots = engine.slots_;
   const Timeline& timeline = slots.timeline();
+  const std::set<const Node*> in_journal{engine.journal_.entries().begin(),
+                                         engine.journal_.entries().end()};
   std::size_t nodes = 0;
   std::size_t ids = 0;
   std::string violation{};

@@ -16,8 +16,8 @@ namespace tickwheel {
 /// Neither callback may throw or change the wheel.
 struct HostOptions {
   /// Must make the host advance the wheel soon. It is called on whichever thread requests a stop,
-  /// under a lock, and so must neither block nor use the wheel. Without it, another thread's stop
-  /// waits for the next advance.
+  /// under a lock, and so must be quick and must not use the wheel. Without it, another thread's
+  /// stop waits for the next advance.
   Callback wake{};
   /// For a host that sets a timer, and does not read `alarm()` before each wait. It is called on
   /// the wheel's thread when the alarm moves earlier, and at the end of every advance. It takes the

@@ -115,7 +115,9 @@ class Advance {
   /// Moves towards the target. True: there is a timer to run at the front of `slots().due()`.
   TICKWHEEL_INLINE bool seek() noexcept {
     engine_.settle();
-    if (engine_.interrupts().any_raised()) [[unlikely]] {
+    // Only manual time with ticks still to pass could run them. The rest wait for the next advance.
+    if (engine_.interrupts().any_raised() && time().manual() &&
+        slots().timeline().tick() != state().target_tick()) [[unlikely]] {
       deliver_interrupts(engine_, false);
     }
     const bool found = engine_.upkeep().seek(state().target_tick());
@@ -140,7 +142,7 @@ class Advance {
       } else if (node.deadline > tick || at_once) {
         node.unlink();
         node.deadline = std::min(node.deadline, tick);
-        at_once ? engine.slots().file_as_due(node) : engine.advance().file_for_later(node);
+        at_once ? engine.slots().file_as_due(node) : engine.slots().file(node);
       }
     });
   }
