@@ -2,6 +2,7 @@
 
 // The event loop, and a descriptor that drives a wheel from any other. Linux only.
 
+#include <tickwheel/loop/boot_time.hpp>
 #include <tickwheel/loop/event_loop.hpp>
 #include <tickwheel/loop/loop_stats.hpp>
 #include <tickwheel/loop/timer_fd.hpp>

@@ -1,5 +1,7 @@
 #include "alarm.hpp"
 
+#include <tickwheel/loop/boot_time.hpp>
+
 #include "file_descriptor.hpp"
 
 namespace tickwheel::detail {

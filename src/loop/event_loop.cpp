@@ -2,6 +2,7 @@
 
 #include <tickwheel/core/detail/scope_exit.hpp>
 #include <tickwheel/core/detail/wheel_access.hpp>
+#include <tickwheel/loop/boot_time.hpp>
 
 #include <algorithm>
 #include <atomic>

@@ -71,7 +71,7 @@ class RemoteInlet {
     return queue != nullptr && !queue->inherited() ? queue : nullptr;
   }
 
-  const HomeProcess process_;
+  const HomeProcess process_{};
   std::mutex mutex_;
   std::shared_ptr<RemoteQueue> owner_;  // under mutex_
   std::atomic<RemoteQueue*> queue_{nullptr};

@@ -9,11 +9,11 @@
 namespace tickwheel {
 namespace {
 
-clockid_t kernel_clock_of(const Wheel& wheel) {
+clockid_t kernel_clock_of(const Wheel& wheel, Clock callers_boot_time) {
   if (wheel.clock() == Clock{steady_time}) {
     return CLOCK_MONOTONIC;
   }
-  if (wheel.clock() == Clock{boot_time}) {
+  if (wheel.clock() == callers_boot_time || wheel.clock() == Clock{boot_time}) {
     return CLOCK_BOOTTIME;
   }
   throw std::invalid_argument(
@@ -25,9 +25,9 @@ clockid_t kernel_clock_of(const Wheel& wheel) {
 
 class TimerFd::Impl {
  public:
-  explicit Impl(Wheel& wheel)
+  Impl(Wheel& wheel, clockid_t kernel_clock)
       : wheel_(wheel),
-        alarm_(kernel_clock_of(wheel)),
+        alarm_(kernel_clock),
         host_(wheel,
               {.wake = [this] { alarm_.ring(); }, .on_alarm_change = [this] { follow_alarm(); }}) {
     follow_alarm();
@@ -63,7 +63,8 @@ class TimerFd::Impl {
   WheelHost host_;          // last: it calls into the above, from any thread
 };
 
-TimerFd::TimerFd(Wheel& wheel) : impl_(std::make_unique<Impl>(wheel)) {}
+TimerFd::TimerFd(Wheel& wheel, Clock callers_boot_time)
+    : impl_(std::make_unique<Impl>(wheel, kernel_clock_of(wheel, callers_boot_time))) {}
 
 TimerFd::~TimerFd() = default;
 

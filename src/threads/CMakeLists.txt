@@ -5,7 +5,6 @@ target_sources(tickwheel PRIVATE
   executor.cpp
   job.cpp
   pages.cpp
-  process.cpp
   remote_queue.cpp
   report.cpp
   shared_timers.cpp

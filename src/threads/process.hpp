@@ -1,7 +1,10 @@
 #pragma once
 
-#include <atomic>
-#include <cstdint>
+#if !defined(_WIN32)
+#include <tickwheel/adapters/detail/fork_watch.hpp>
+#endif
+
+#include <stdexcept>
 
 namespace tickwheel::detail {
 
@@ -9,22 +12,23 @@ namespace tickwheel::detail {
 /// threads, and its locks may be taken for ever. So the child must leave it alone.
 class HomeProcess {
  public:
-  /// Throws `std::system_error` if forks cannot be watched.
-  HomeProcess();
-
-  [[nodiscard]] bool is_another() const noexcept {
-    return forks_at_birth_ != forks.load(std::memory_order_relaxed);
+  /// Throws `std::runtime_error` in a child.
+  void refuse_another() const {
+    if (is_another()) {
+      throw std::runtime_error(
+          "tickwheel: this object was made before a fork and works only in the parent; make a new "
+          "one in the child");
+    }
   }
 
-  /// Throws `std::runtime_error` in a child.
-  void refuse_another() const;
+#if defined(_WIN32)
+  static bool is_another() noexcept { return false; }
+#else
+  [[nodiscard]] bool is_another() const noexcept { return forks_.inherited(); }
 
  private:
-  /// How many forks lie between the first process and this. It changes only in a new child, which
-  /// has one thread.
-  static std::atomic<std::uint32_t> forks;
-
-  std::uint32_t forks_at_birth_ = forks.load(std::memory_order_relaxed);
+  ForkWatch forks_;
+#endif
 };
 
 }  // namespace tickwheel::detail

@@ -116,6 +116,7 @@ class alignas(flag::all + 1) Engine {
       // NOLINTNEXTLINE(performance-no-int-to-ptr): sharing a word keeps a Timer at 64 bytes
       last = engine = reinterpret_cast<Engine*>(address);
     }
+    // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): no tag has a null address
     return *engine;
   }
 
