@@ -5,15 +5,16 @@
 #include <stdexcept>
 
 #include "alarm.hpp"
+#include "boot_time.hpp"
 
 namespace tickwheel {
 namespace {
 
-clockid_t kernel_clock_of(const Wheel& wheel, Clock callers_boot_time) {
+clockid_t kernel_clock_of(const Wheel& wheel) {
   if (wheel.clock() == Clock{steady_time}) {
     return CLOCK_MONOTONIC;
   }
-  if (wheel.clock() == callers_boot_time || wheel.clock() == Clock{boot_time}) {
+  if (detail::reads_boot_time(wheel)) {
     return CLOCK_BOOTTIME;
   }
   throw std::invalid_argument(
@@ -25,9 +26,9 @@ clockid_t kernel_clock_of(const Wheel& wheel, Clock callers_boot_time) {
 
 class TimerFd::Impl {
  public:
-  Impl(Wheel& wheel, clockid_t kernel_clock)
+  explicit Impl(Wheel& wheel)
       : wheel_(wheel),
-        alarm_(kernel_clock),
+        alarm_(kernel_clock_of(wheel)),
         host_(wheel,
               {.wake = [this] { alarm_.ring(); }, .on_alarm_change = [this] { follow_alarm(); }}) {
     follow_alarm();
@@ -63,8 +64,7 @@ class TimerFd::Impl {
   WheelHost host_;          // last: it calls into the above, from any thread
 };
 
-TimerFd::TimerFd(Wheel& wheel, Clock callers_boot_time)
-    : impl_(std::make_unique<Impl>(wheel, kernel_clock_of(wheel, callers_boot_time))) {}
+TimerFd::TimerFd(Wheel& wheel) : impl_(std::make_unique<Impl>(wheel)) {}
 
 TimerFd::~TimerFd() = default;
 

@@ -66,6 +66,13 @@ class Accepting : public ServerTest {
     }
   }
 
+  // UBSan needs a descriptor the first time that it checks a type.
+  void serve_one_client() {
+    Client client{server->port()};
+    run_until_open().abort();
+    run_until_closed();
+  }
+
   void run_until_answered(const TcpServer& target, std::size_t count) {
     run_until([&] { return target.stats().accepted + target.stats().refused == count; });
   }
@@ -136,11 +143,12 @@ TEST_F(Accepting, ATinyLimitHasASmallerReserve) {
 
 TEST_F(Accepting, NewcomersAreAnsweredThoughTheProcessHasNoDescriptorLeft) {
   start_noting_errors();
+  serve_one_client();
   queue_crowd(*server, 3);
   {
     const DescriptorLimit limit{64};
     const AllFiles held;
-    run_until_answered(*server, 3);
+    run_until_answered(*server, 1 + 3);
     EXPECT_EQ(AllFiles{}.size(), 0U) << "it must have taken its spare back";
   }
   EXPECT_EQ(errors, std::vector(3, make_error_code(std::errc::too_many_files_open)));
@@ -199,6 +207,7 @@ TEST_F(Accepting, APausedListenerResumesThoughTheTimersAreCleared) {
           shortage.reset();
           loop.timers().clear();
         }});
+  serve_one_client();
   queue_crowd(*server, 1);
   shortage.emplace(0);
   run_until_open();

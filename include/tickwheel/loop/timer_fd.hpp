@@ -1,6 +1,5 @@
 #pragma once
 
-#include <tickwheel/loop/boot_time.hpp>
 #include <tickwheel/tickwheel.hpp>
 
 #include <cstddef>
@@ -17,7 +16,7 @@ class TimerFd {
   /// Throws `std::invalid_argument` unless the wheel's clock is `steady_time` or `boot_time`,
   /// `std::logic_error` if the wheel has a hook or a host, and `std::system_error` if no descriptor
   /// is left.
-  explicit TimerFd(Wheel& wheel) : TimerFd{wheel, boot_time} {}
+  explicit TimerFd(Wheel& wheel);
 
   TimerFd(const TimerFd&) = delete;
   TimerFd& operator=(const TimerFd&) = delete;
@@ -38,10 +37,6 @@ class TimerFd {
 
  private:
   class Impl;
-
-  /// Under `-Bsymbolic-functions`, the caller knows `boot_time` by another address than the
-  /// library.
-  TimerFd(Wheel& wheel, Clock callers_boot_time);
 
   std::unique_ptr<Impl> impl_;
 };
