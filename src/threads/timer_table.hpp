@@ -141,7 +141,7 @@ class TimerTable : public std::enable_shared_from_this<TimerTable> {
 
   const TableOptions options_;
   const Precision precision_;
-  const HomeProcess process_;
+  const HomeProcess process_{};
   Callback wake_;
   std::atomic<bool> closed_{false};
 

@@ -81,7 +81,7 @@ class WorkerPool::Impl {
   }
 
   const WorkerPoolOptions options_;
-  const detail::HomeProcess process_;
+  const detail::HomeProcess process_{};
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Callback> queue_;
