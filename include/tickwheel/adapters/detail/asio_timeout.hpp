@@ -68,14 +68,11 @@ class Limit : public Ticket {
 
   /// On the wheel's executor.
   void expire() {
-    std::unique_lock lock{mutex_};
-    if (auto running = race_.lock()) {
-      // Taken before the operation can finish, and given up after the race, so that the context
-      // lasts for as long as this thread uses either.
-      using Executor = std::decay_t<decltype(running->executor())>;
-      const typename Asio::template WorkGuard<Executor> work{running->executor()};
-      lock.unlock();
-      Asio::dispatch(work.get_executor(), [race = std::move(running)] { race->time_out(); });
+    // The operation cannot finish, and so its context cannot end, until this thread has let go of
+    // the race and of every copy of its executor.
+    const std::lock_guard lock{mutex_};
+    if (const auto running = race_.lock()) {
+      Asio::dispatch(running->executor(), [running] { running->time_out(); });
     }
   }
 
@@ -86,7 +83,7 @@ class Limit : public Ticket {
   }
 
  private:
-  std::mutex mutex_;
+  std::recursive_mutex mutex_;            // the dispatch may finish the operation on this thread
   std::weak_ptr<Race<Asio, Home>> race_;  // under mutex_
 };
 
