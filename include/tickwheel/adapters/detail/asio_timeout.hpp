@@ -72,6 +72,9 @@ class Limit : public Ticket {
     // the race and of every copy of its executor.
     const std::lock_guard lock{mutex_};
     if (const auto running = race_.lock()) {
+      // A strand that this thread has taken, but not yet scheduled, does not count as work.
+      using Executor = std::decay_t<decltype(running->executor())>;
+      const typename Asio::template WorkGuard<Executor> work{running->executor()};
       Asio::dispatch(running->executor(), [running] { running->time_out(); });
     }
   }
